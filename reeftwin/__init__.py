@@ -1,0 +1,3 @@
+"""Digital-twin calibration and sim-to-real learning for underwater robots."""
+
+__version__ = "0.1.0"

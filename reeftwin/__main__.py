@@ -1,0 +1,3 @@
+from reeftwin.cli import main
+
+main()

@@ -1,0 +1,109 @@
+"""A run: the streams of one dive on one clock, and the folder that holds them."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from reeftwin.core.ardusub import MOTORS, STICKS, Frame
+from reeftwin.core.arrays import Floats
+from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.files import Document, PathLike, Provenance, writing
+from reeftwin.core.tank import Tank
+
+RUN_FILE = "run.json"
+
+# Every stream also has `time`: seconds on the run's clock, never decreasing.
+COLUMNS: dict[str, tuple[str, ...]] = {
+    "pose": ("x", "y", "z", "qw", "qx", "qy", "qz"),
+    "velocity": ("u", "v", "w", "p", "q", "r"),
+    "pwm": tuple(f"pwm{motor}" for motor in range(1, MOTORS + 1)),
+    "sticks": tuple(f"stick_{name}" for name in STICKS),
+    "battery": ("voltage",),
+}
+
+
+class RunInfo(Document):
+    """The contents of `run.json`."""
+
+    KIND = "run"
+
+    made_by: Provenance
+    frame: Frame = "heavy"
+    tank: Tank | None = None
+    simulated: bool = False
+
+
+@dataclass(frozen=True)
+class Run:
+    """One table for each stream, at its own rate. A lost measurement is a row of NaN."""
+
+    name: str
+    info: RunInfo
+    streams: dict[str, pd.DataFrame] = field(repr=False)
+
+    @cached_property
+    def start(self) -> float:
+        """The time of the first sample."""
+        return min(float(table["time"].iloc[0]) for table in self.streams.values() if len(table))
+
+    @cached_property
+    def duration(self) -> float:
+        end = max(float(table["time"].iloc[-1]) for table in self.streams.values() if len(table))
+        return end - self.start
+
+    def samples(self, stream: str) -> tuple[Floats, Floats]:
+        """A stream's times, counted from the run's start, and values, without its lost samples.
+
+        Both are empty if the run has no such stream.
+        """
+        columns = ["time", *COLUMNS[stream]]
+        table = self.streams.get(stream, pd.DataFrame(columns=columns))
+        rows = table[columns].dropna().to_numpy(dtype=float)
+        return rows[:, 0] - self.start, rows[:, 1:]
+
+    @cached_property
+    def digest(self) -> str:
+        """A SHA-256 of the measurements, the same wherever the run is kept."""
+        digest = hashlib.sha256()
+        for stream in sorted(self.streams.keys() & COLUMNS.keys()):
+            for array in self.samples(stream):
+                digest.update(array.tobytes())
+        return digest.hexdigest()
+
+    def save(self, folder: PathLike, force: bool = False) -> None:
+        with writing(folder, force, RUN_FILE) as draft:
+            self.info.write(draft / RUN_FILE)
+            for stream, table in self.streams.items():
+                table.to_parquet(draft / f"{stream}.parquet", index=False)
+
+
+def load_run(run: Run | PathLike) -> Run:
+    """Open a run's folder."""
+    if isinstance(run, Run):
+        return run
+    folder = Path(run)
+    if not folder.exists():
+        raise ReeftwinError(f"{folder}: no such run")
+    if not (folder / RUN_FILE).is_file():
+        raise ReeftwinError(
+            f"{folder}: not a run, which is a folder with {RUN_FILE}; `reeftwin import` makes one"
+        )
+    info = RunInfo.read(folder / RUN_FILE)
+    streams = {path.stem: _read_stream(path) for path in sorted(folder.glob("*.parquet"))}
+    if not any(len(table) for table in streams.values()):
+        raise ReeftwinError(f"{folder}: the run holds no samples")
+    return Run(folder.resolve().name, info, streams)
+
+
+def _read_stream(path: Path) -> pd.DataFrame:
+    try:
+        table = pd.read_parquet(path)
+    except (OSError, ValueError):
+        raise ReeftwinError(f"{path}: damaged, or not a Parquet file") from None
+    missing = [name for name in ("time", *COLUMNS.get(path.stem, ())) if name not in table]
+    if missing:
+        raise ReeftwinError(f"{path}: missing column {', '.join(missing)}")
+    return table
