@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from reeftwin.cli import import_
 from reeftwin.core.errors import ReeftwinError
 
 app = typer.Typer(
@@ -13,6 +14,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command("import")(import_.command)
+
+
+@app.callback()
+def _keep_subcommands() -> None:
+    pass
 
 
 def main() -> None:

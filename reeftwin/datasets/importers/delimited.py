@@ -1,0 +1,161 @@
+"""Tables as text, separated by commas, semicolons, tabs or bars, and perhaps gzipped."""
+
+import csv
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.csv
+
+from reeftwin.core.errors import ReeftwinError
+from reeftwin.datasets.column_map import ColumnMap
+from reeftwin.datasets.limits import check_size
+from reeftwin.datasets.recording import Recording
+from reeftwin.datasets.tables.cells import Source, read_cells
+from reeftwin.datasets.tables.header import count_known, find_columns
+from reeftwin.datasets.tables.streams import to_recording
+
+_GZIP = b"\x1f\x8b"
+_SEPARATORS = ",;\t|"
+_HEAD_CHARACTERS = 2**18
+_HEAD_LINES = 200
+
+
+@dataclass(frozen=True)
+class _Layout:
+    separator: str
+    header: list[str]
+    header_line: int
+    width: int
+    """The cells in a row, which a trailing separator makes differ from the header's."""
+
+
+def recognises(head: bytes) -> bool:
+    return head.startswith(_GZIP) or b"\0" not in head
+
+
+def read(path: Path, column_map: ColumnMap) -> Recording:
+    try:
+        layout = _find_layout(path, column_map)
+        found = find_columns(path, layout.header, column_map)
+        names = {quantity: layout.header[index].strip() for quantity, index in found.items()}
+        source = Source(path, names, place=lambda row: f"line {_line_of(path, layout, row)}")
+        cells = read_cells(source, _batches(path, layout, found))
+    except (OSError, csv.Error, pa.ArrowException) as error:
+        cause = str(error).splitlines()[0]
+        raise ReeftwinError(f"{path}: damaged, or not a table in UTF-8: {cause}") from None
+    return to_recording(cells, column_map)
+
+
+def _open(path: Path) -> pa.NativeFile:
+    with path.open("rb") as file:
+        gzipped = file.read(len(_GZIP)) == _GZIP
+    return pa.input_stream(path, compression="gzip" if gzipped else None)
+
+
+def _open_text(path: Path) -> io.TextIOWrapper:
+    return io.TextIOWrapper(_open(path), encoding="utf-8-sig", errors="replace")
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator))
+
+
+def _is_filler(line: str) -> bool:
+    """An empty row or a comment."""
+    content = line.strip().strip(_SEPARATORS + ' "\x1a')
+    return not content or content.startswith("#")
+
+
+def _find_layout(path: Path, column_map: ColumnMap) -> _Layout:
+    """The header is the line that, split at one of the separators, names most of our columns."""
+    with _open_text(path) as text:
+        lines = text.read(_HEAD_CHARACTERS).split("\n")[:_HEAD_LINES]
+    if not any(line.strip() for line in lines):
+        raise ReeftwinError(f"{path}: the file is empty")
+
+    def known_columns(candidate: tuple[int, str]) -> int:
+        return count_known(_split(lines[candidate[0]], candidate[1]), column_map)
+
+    best = max(((i, mark) for i in range(len(lines)) for mark in _SEPARATORS), key=known_columns)
+    if not known_columns(best):
+        raise ReeftwinError(
+            f"{path}: no header names a known column (time, x, qw, pwm1, ...) between commas, "
+            "semicolons or tabs; name the columns with --map"
+        )
+    index, separator = best
+    header = _split(lines[index], separator)
+    while not header[-1].strip():
+        header.pop()
+    first_row = next((line for line in lines[index + 1 :] if not _is_filler(line)), None)
+    if first_row is None and len(lines) < _HEAD_LINES:
+        raise ReeftwinError(f"{path}: no rows under the header")
+    cells = _split(first_row or lines[index], separator)
+    padded = len(cells) > len(header) and not "".join(cells[len(header) :]).strip()
+    return _Layout(separator, header, index + 1, len(cells) if padded else len(header))
+
+
+def _batches(path: Path, layout: _Layout, found: dict[str, int]) -> Iterator[pa.RecordBatch]:
+    """The wanted columns as text, by quantity."""
+    quantities = {index: quantity for quantity, index in found.items()}
+    misfits: list[pyarrow.csv.InvalidRow] = []
+
+    def on_misfit(row: pyarrow.csv.InvalidRow) -> str:
+        if _is_filler(row.text):
+            return "skip"
+        misfits.append(row)
+        return "error"
+
+    read_options = pyarrow.csv.ReadOptions(
+        skip_rows=layout.header_line,
+        column_names=[quantities.get(index, str(index)) for index in range(layout.width)],
+        block_size=2**22,
+        use_threads=False,
+    )
+    parse_options = pyarrow.csv.ParseOptions(
+        delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=on_misfit
+    )
+    convert_options = pyarrow.csv.ConvertOptions(
+        include_columns=list(found),
+        column_types=dict.fromkeys(found, pa.string()),
+        strings_can_be_null=True,
+    )
+    rows = 0
+    try:
+        with _open(path) as stream:
+            for batch in pyarrow.csv.open_csv(stream, read_options, parse_options, convert_options):
+                rows += batch.num_rows
+                check_size(path, rows=rows)
+                yield batch
+    except pa.ArrowInvalid:
+        if not misfits:
+            raise
+        raise _misfit_error(path, layout) from None
+
+
+def _rows(path: Path, layout: _Layout) -> Iterator[tuple[int, list[str]]]:
+    """Each row with its first line's number. Arrow counts no lines, so errors read them again."""
+    with _open_text(path) as text:
+        reader = csv.reader(islice(text, layout.header_line, None), delimiter=layout.separator)
+        lines_read = 0
+        for cells in reader:
+            yield layout.header_line + lines_read + 1, cells
+            lines_read = reader.line_num
+
+
+def _line_of(path: Path, layout: _Layout, row: int) -> int:
+    lines = (line for line, cells in _rows(path, layout) if len(cells) == layout.width)
+    return next(islice(lines, row, None), layout.header_line + row + 1)
+
+
+def _misfit_error(path: Path, layout: _Layout) -> ReeftwinError:
+    for line, cells in _rows(path, layout):
+        if len(cells) != layout.width and not _is_filler("".join(cells)):
+            cause = f"has {len(cells)} cells where {layout.width} are expected"
+            if len(cells) > layout.width and layout.separator == ",":
+                cause += "; with decimal commas, separate the cells with semicolons"
+            return ReeftwinError(f"{path}: line {line}: {cause}")
+    return ReeftwinError(f"{path}: its rows differ in their number of cells")
