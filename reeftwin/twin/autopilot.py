@@ -1,0 +1,214 @@
+"""The autopilot: from wanted velocities and height to six sticks, with ArduSub in MANUAL.
+
+The same code flies the simulation and the vehicle. It knows a twin, never the plant itself.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import pydantic
+
+from reeftwin.core.ardusub import MOTORS, STICKS
+from reeftwin.core.arrays import Floats, Ints, Record, Records
+from reeftwin.core.files import Settings
+from reeftwin.core.jit import kernel
+from reeftwin.core.spatial import (
+    ZERO,
+    Vector,
+    add,
+    clamp,
+    levelled,
+    multiply,
+    norm,
+    rotate,
+    scale,
+    store,
+    subtract,
+    turn_between,
+    unrotate,
+    vector,
+)
+from reeftwin.twin.allocation import Allocation, allocate, allocation_for
+from reeftwin.twin.dynamics import OPEN_WATER
+from reeftwin.twin.estimator import Estimator
+from reeftwin.twin.hydrodynamics import Wrench, passive_wrench, total_inertia, total_mass
+from reeftwin.twin.state import State, read_state
+from reeftwin.twin.twin import Twin
+
+PERIOD = 0.02
+
+# Gains are accelerations for a unit of error, and are scaled by the twin's inertia.
+SPEED_GAIN = 3.0
+YAW_RATE_GAIN = 5.0
+HEIGHT_BANDWIDTH = 1.5
+TILT_BANDWIDTH = 2.0
+INTEGRAL_RATE = 0.5
+"""The share of the feedback that the integrators take over each second."""
+LINEAR_TRIM_LIMIT, ANGULAR_TRIM_LIMIT = 0.6, 4.0
+CLIMB_LIMIT = 0.2
+REFERENCE_LAG = 0.25
+BLIND_SECONDS = 0.25
+"""Poses older than this no longer drive the feedback on position and velocity."""
+
+SETPOINT = np.dtype(
+    [("surge", float), ("sway", float), ("yaw_rate", float), ("height", float)], align=True
+)
+"""Level velocities along and across the heading, the rate of turn to the left, and world z."""
+
+_MEMORY = np.dtype(
+    [
+        ("reference", float, 3),  # Surge, sway and yaw rate, smoothed.
+        ("expected", float, 3),  # The same, as late as the thrusters will make it.
+        ("linear_trim", float, 3),
+        ("angular_trim", float, 3),
+        ("outputs", float, MOTORS),
+    ],
+    align=True,
+)
+
+
+class Limits(Settings):
+    speed: float = pydantic.Field(default=0.4, gt=0, le=1.5)
+    """Horizontal, in m/s."""
+    yaw_rate: float = pydantic.Field(default=math.radians(45), gt=0, le=math.pi)
+    output: float = pydantic.Field(default=0.75, gt=0, le=1)
+    """Of any motor, as a share of the PWM span."""
+
+
+class _Limits(NamedTuple):
+    speed: float
+    yaw_rate: float
+    output: float
+
+
+class Autopilot:
+    """Call `sticks` every `PERIOD`, for vehicles shaped (world, agent)."""
+
+    def __init__(self, twin: Twin, shape: tuple[int, int], limits: Limits | None = None) -> None:
+        self.limits = limits or Limits()
+        self._vehicle = twin.record
+        self._allocation = allocation_for(twin)
+        self._memory = np.zeros(shape, _MEMORY)
+
+    def reset(self, worlds: Ints) -> None:
+        self._memory[worlds] = 0
+
+    def sticks(self, setpoints: Records, estimator: Estimator, voltage: Floats) -> Floats:
+        sticks = np.empty((*self._memory.shape, len(STICKS)))
+        _control(
+            self._vehicle,
+            self._allocation,
+            _Limits(self.limits.speed, self.limits.yaw_rate, self.limits.output),
+            setpoints,
+            estimator.pose,
+            estimator.motion,
+            estimator.blind_seconds,
+            voltage,
+            self._memory,
+            sticks,
+        )
+        return sticks
+
+
+@kernel
+def _control(
+    vehicle: Record,
+    allocation: Allocation,
+    limits: _Limits,
+    setpoints: Records,
+    pose: Floats,
+    motion: Floats,
+    blind_seconds: Floats,
+    voltage: Floats,
+    memories: Records,
+    sticks: Floats,
+) -> None:
+    for at in np.ndindex(memories.shape):
+        memory, state = memories[at], read_state(pose[at], motion[at])
+        surge, sway, yaw = _follow_reference(vehicle, limits, setpoints[at], memory)
+        linear, angular = _feedback(
+            state, setpoints[at].height, memory, blind_seconds[at] < BLIND_SECONDS
+        )
+        flow, rate = (
+            (memory.reference[0], memory.reference[1], 0.0),
+            (0.0, 0.0, memory.reference[2]),
+        )
+        wrench = _wrench_for(
+            vehicle, flow, rate, add(linear, (surge, sway, 0.0)), add(angular, (0.0, 0.0, yaw))
+        )
+        force = unrotate(state.attitude, rotate(levelled(state.attitude), wrench.force))
+        allocate(
+            vehicle,
+            allocation,
+            Wrench(force, wrench.moment),
+            flow,
+            rate,
+            voltage[at],
+            limits.output,
+            memory.outputs,
+            sticks[at],
+        )
+
+
+@kernel
+def _follow_reference(vehicle: Record, limits: _Limits, setpoint: Record, memory: Record) -> Vector:
+    """Ease the reference towards the limited setpoint, and return its acceleration."""
+    within_limit = limits.speed / max(norm((setpoint.surge, setpoint.sway, 0.0)), limits.speed)
+    wanted = (
+        setpoint.surge * within_limit,
+        setpoint.sway * within_limit,
+        clamp(setpoint.yaw_rate, -limits.yaw_rate, limits.yaw_rate),
+    )
+    reference, expected = vector(memory.reference), vector(memory.expected)
+    # Feedback on the reference itself would fight the thrusters' lag, and triple the error.
+    response = PERIOD / (PERIOD + vehicle.thrust_delay + vehicle.thrust_lag + 0.05)
+    store(memory.expected, 0, add(expected, scale(subtract(reference, expected), response)))
+    change = scale(subtract(wanted, reference), 1.0 / REFERENCE_LAG)
+    store(memory.reference, 0, add(reference, scale(change, PERIOD)))
+    return change
+
+
+@kernel
+def _feedback(state: State, height: float, memory: Record, tracked: bool) -> tuple[Vector, Vector]:
+    """The accelerations that correct the errors, in level axes, with the integrators' trim."""
+    level = levelled(state.attitude)
+    surge, sway, climb = unrotate(level, state.velocity)
+    wanted_climb = clamp(
+        0.5 * HEIGHT_BANDWIDTH * (height - state.position[2]), -CLIMB_LIMIT, CLIMB_LIMIT
+    )
+    linear = (
+        SPEED_GAIN * (memory.expected[0] - surge),
+        SPEED_GAIN * (memory.expected[1] - sway),
+        2.0 * HEIGHT_BANDWIDTH * (wanted_climb - climb),
+    )
+    roll_error, pitch_error, _ = turn_between(state.attitude, level)
+    angular = (
+        TILT_BANDWIDTH * (TILT_BANDWIDTH * roll_error - 2.0 * state.rate[0]),
+        TILT_BANDWIDTH * (TILT_BANDWIDTH * pitch_error - 2.0 * state.rate[1]),
+        YAW_RATE_GAIN * (memory.expected[2] - state.rate[2]),
+    )
+    if tracked:
+        _integrate(memory.linear_trim, linear, LINEAR_TRIM_LIMIT)
+        _integrate(memory.angular_trim, angular, ANGULAR_TRIM_LIMIT)
+    else:
+        linear = ZERO
+    return add(linear, vector(memory.linear_trim)), add(angular, vector(memory.angular_trim))
+
+
+@kernel
+def _integrate(trim: Floats, feedback: Vector, limit: float) -> None:
+    for axis in range(3):
+        trim[axis] = clamp(trim[axis] + INTEGRAL_RATE * PERIOD * feedback[axis], -limit, limit)
+
+
+@kernel
+def _wrench_for(
+    vehicle: Record, flow: Vector, rate: Vector, linear: Vector, angular: Vector
+) -> Wrench:
+    """What the twin needs for these accelerations, when it is level and moving as given."""
+    passive = passive_wrench(vehicle, State(ZERO, (1.0, 0.0, 0.0, 0.0), flow, rate), OPEN_WATER)
+    return Wrench(
+        subtract(multiply(total_mass(vehicle), linear), passive.force),
+        subtract(multiply(total_inertia(vehicle), angular), passive.moment),
+    )

@@ -1,0 +1,122 @@
+"""MJCF models of the tank, the vehicle and the things on the floor.
+
+Each has one simple shape for contacts, since many are slow, and finer ones that are only seen.
+"""
+
+import math
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+from reeftwin.core.tank import Tank
+from reeftwin.twin.hydrodynamics import HULL
+from reeftwin.twin.thrusters import MOUNTS
+from reeftwin.twin.twin import Twin
+
+# dm_control looks for OpenGL as it is imported, and warns where there is no display.
+with mock.patch.dict(os.environ, MUJOCO_GL=os.environ.get("MUJOCO_GL", "disable")):
+    from dm_control import mjcf
+
+GRIPPER = (0.35, 0.0, -0.1)
+"""The point between the gripper's fingers, on the vehicle."""
+BUCKET_RADIUS, BUCKET_HEIGHT = 0.15, 0.37
+CORAL_RADIUS, CORAL_HEIGHT = 0.1, 0.25
+
+_SEEN = {"contype": 0, "conaffinity": 0}
+_FIXED = {"contype": 0, "conaffinity": 1}
+_UNSEEN_GROUP = 3
+
+
+def empty_model(name: str) -> Any:
+    return mjcf.RootElement(model=name)
+
+
+def tank_model(tank: Tank) -> Any:
+    model = empty_model("tank")
+    low, high = np.array(tank.water.low), np.array(tank.water.high)
+    centre, half = (low + high) / 2, (high - low) / 2
+    add_plane = partial(model.worldbody.add, "geom", type="plane", **_FIXED)
+    add_plane(
+        name="floor", pos=(*centre[:2], tank.floor), size=(*half[:2], 1), rgba=(0.6, 0.6, 0.55, 1)
+    )
+    for axis, name in enumerate("xy"):
+        for side, end in ((-1, "low"), (1, "high")):
+            outwards = side * np.eye(3)[axis]
+            add_plane(
+                name=f"wall_{name}_{end}",
+                pos=centre + outwards * half,
+                xyaxes=(*np.cross(outwards, (0, 0, 1)), 0, 0, 1),
+                size=(half[1 - axis], half[2], 1),
+                rgba=(0.35, 0.55, 0.7, 1),
+            )
+    for box in tank.obstacles:
+        size = np.subtract(box.high, box.low) / 2
+        model.worldbody.add("geom", type="box", pos=box.low + size, size=size, **_FIXED)
+    model.worldbody.add("light", pos=(*centre[:2], tank.surface + 2), dir=(0, 0, -1))
+    return model
+
+
+def vehicle_model(twin: Twin) -> Any:
+    model = empty_model("vehicle")
+    body = model.worldbody.add("body", name="hull")
+    # Only contacts use this inertia. MuJoCo refuses a lopsided one, which a fit may well give.
+    inertia = np.full(3, np.mean(twin.parameters["inertia"]))
+    body.add("inertial", pos=(0, 0, 0), mass=twin.parameters["mass"], diaginertia=inertia)
+    length, width, height = np.array(HULL) / 2
+    body.add("geom", name="hull", type="box", size=(length, width, height), group=_UNSEEN_GROUP)
+    add_seen = partial(body.add, "geom", rgba=(0.08, 0.08, 0.1, 1), **_SEEN)
+    add_seen(type="capsule", fromto=(-0.14, 0, 0.05, 0.14, 0, 0.05), size=(0.056,))
+    add_seen(type="capsule", fromto=(0.1, 0, GRIPPER[2], *GRIPPER), size=(0.018,))
+    for side in (-1, 1):
+        add_seen(type="box", pos=(0, side * 0.165, 0), size=(length, 0.005, height))
+        add_seen(
+            type="box", pos=(0, side * 0.11, 0.09), size=(0.2, 0.05, 0.035), rgba=(0, 0.45, 0.85, 1)
+        )
+    for position, direction, _ in MOUNTS[twin.frame]:
+        if direction.any():
+            add_seen(type="cylinder", pos=position, zaxis=direction, size=(0.05, 0.03))
+    body.add("site", name="gripper", pos=GRIPPER)
+    model.sensor.add("contact", name="touch", body1=body)
+    return model
+
+
+def coral_model(name: str, colour: tuple[float, ...]) -> Any:
+    """A staghorn coral: a stem, and branches that spiral up it."""
+    model = empty_model(name)
+    add = model.worldbody.add
+    half = CORAL_HEIGHT / 2
+    add("geom", type="sphere", pos=(0, 0, half), size=(half,), group=_UNSEEN_GROUP, **_FIXED)
+    add_branch = partial(add, "geom", type="capsule", rgba=colour, **_SEEN)
+    add_branch(fromto=(0, 0, 0, 0, 0, CORAL_HEIGHT - 0.02), size=(0.02,))
+    for branch in range(4):
+        angle, root = 2.4 * branch, 0.03 + 0.025 * branch
+        reach = CORAL_RADIUS - 0.015
+        tip = (reach * math.cos(angle), reach * math.sin(angle), root + 0.1)
+        add_branch(fromto=(0, 0, root, *tip), size=(0.015,))
+    return model
+
+
+def bucket_model() -> Any:
+    """A five-gallon bucket."""
+    model = empty_model("bucket")
+    half = BUCKET_HEIGHT / 2
+    model.worldbody.add(
+        "geom",
+        type="cylinder",
+        pos=(0, 0, half),
+        size=(BUCKET_RADIUS, half),
+        rgba=(0.1, 0.2, 0.75, 1),
+        **_FIXED,
+    )
+    return model
+
+
+OBJECT_MODELS: dict[str, Callable[[], Any]] = {
+    "healthy_coral": partial(coral_model, "healthy_coral", (1.0, 0.45, 0.1, 1)),
+    "unhealthy_coral": partial(coral_model, "unhealthy_coral", (0.95, 0.95, 0.92, 1)),
+    "bucket": bucket_model,
+}

@@ -1,0 +1,125 @@
+"""The plant: what a task acts on, whether it is a simulation or a tank."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from reeftwin.core.arrays import Flags, Floats, Ints, Records
+from reeftwin.core.mixer import mix
+from reeftwin.twin.autopilot import PERIOD, Autopilot, Limits
+from reeftwin.twin.estimator import Estimator
+from reeftwin.twin.parameters import as_records, randomise
+from reeftwin.twin.scene import Scene
+from reeftwin.twin.sensors import Noise, Sensors
+from reeftwin.twin.simulation import Simulation
+from reeftwin.twin.twin import Twin
+
+_OUT_OF_THE_WAY = (0.0, 0.0, -1000.0)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How some worlds start."""
+
+    pose: Floats
+    """(world, agent, 7)"""
+    objects: Floats
+    """(world, object, 3), with NaN for an object that is absent."""
+
+
+@dataclass(frozen=True)
+class WorldState:
+    """All that a task may read. Poses and motions are laid out as in `Simulation`.
+
+    Rules and metrics use `pose`. Observations use the estimates, which are all that a flight has.
+    """
+
+    pose: Floats
+    estimated_pose: Floats
+    estimated_motion: Floats
+    objects: Floats
+    """(world, object, 3), with NaN for an object that is absent."""
+    collisions: Ints
+    """(world, agent) contacts that began during the last `drive`."""
+
+
+class Plant(Protocol):
+    state: WorldState
+
+    def reset(self, worlds: Ints, layout: Layout) -> None: ...
+
+    def drive(self, setpoints: Records, seconds: float) -> None:
+        """Follow the autopilot's `setpoints`, shaped (world, agent), and update `state`."""
+
+    def remove_objects(self, removed: Flags) -> None:
+        """Take objects, flagged as (world, object), out of the scene until the next reset."""
+
+
+class TwinPlant:
+    """Simulated vehicles under the autopilot: sensors, estimator, autopilot, mixer and MuJoCo.
+
+    At each reset the vehicle is drawn around `true_twin` with `spread` times its priors' widths,
+    while the autopilot knows only `twin`.
+    """
+
+    def __init__(
+        self,
+        twin: Twin,
+        scene: Scene,
+        worlds: int,
+        rng: np.random.Generator,
+        *,
+        limits: Limits | None = None,
+        noise: Noise | None = None,
+        spread: float = 0.0,
+        true_twin: Twin | None = None,
+    ) -> None:
+        shape = (worlds, scene.agents)
+        self._true_twin = true_twin or twin
+        self._spread = spread
+        self._rng = rng
+        self.simulation = Simulation(self._true_twin, worlds, scene, PERIOD)
+        self.sensors = Sensors(self.simulation, noise or Noise(), rng)
+        self._estimator = Estimator(twin, shape)
+        self._autopilot = Autopilot(twin, shape, limits)
+        self._touching = np.zeros(shape, dtype=bool)
+        self.state = WorldState(
+            self.simulation.pose,
+            self._estimator.pose,
+            self._estimator.motion,
+            np.full(self.simulation.objects.shape, np.nan),
+            np.zeros(shape, dtype=np.int64),
+        )
+
+    def reset(self, worlds: Ints, layout: Layout) -> None:
+        simulation = self.simulation
+        vehicles = randomise(
+            self._true_twin.vector, self._spread, layout.pose[..., 0].size, self._rng
+        ).reshape(*layout.pose.shape[:2], -1)
+        simulation.parameters[worlds] = vehicles
+        simulation.voltage[worlds] = as_records(vehicles)["voltage"]
+        simulation.reset(worlds, layout.pose)
+        simulation.objects[worlds] = np.where(
+            np.isnan(layout.objects), _OUT_OF_THE_WAY, layout.objects
+        )
+        self.state.objects[worlds] = layout.objects
+        self.state.collisions[worlds] = 0
+        self._touching[worlds] = False
+        self._autopilot.reset(worlds)
+        self._estimator.reset(worlds, layout.pose)
+
+    def drive(self, setpoints: Records, seconds: float) -> None:
+        simulation, collisions = self.simulation, self.state.collisions
+        collisions[:] = 0
+        for _ in range(round(seconds / PERIOD)):
+            sticks = self._autopilot.sticks(setpoints, self._estimator, simulation.voltage)
+            simulation.step(mix(sticks, self._true_twin.frame))
+            self._estimator.update(PERIOD, self.sensors.motion_capture(), self.sensors.gyro())
+            touching = simulation.touching
+            collisions += touching & ~self._touching
+            self._touching = touching
+
+    def remove_objects(self, removed: Flags) -> None:
+        self.state.objects[removed] = np.nan
+        self.simulation.objects[removed] = _OUT_OF_THE_WAY

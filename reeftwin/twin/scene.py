@@ -1,0 +1,41 @@
+"""The scene: a tank, vehicles and objects, attached to each other and compiled."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import mujoco
+
+from reeftwin.core.tank import Tank
+from reeftwin.twin.dynamics import TIME_STEP
+from reeftwin.twin.models import OBJECT_MODELS, empty_model, tank_model, vehicle_model
+from reeftwin.twin.twin import Twin
+
+
+@dataclass(frozen=True)
+class Scene:
+    tank: Tank | None = None
+    """Without one, the water has no bounds."""
+    agents: int = 1
+    objects: tuple[str, ...] = ()
+    """The kind of each object: a key of `OBJECT_MODELS`."""
+
+    def mjcf(self, twin: Twin) -> Any:
+        """The scene as a dm_control `RootElement`."""
+        root = tank_model(self.tank) if self.tank else empty_model("open_water")
+        # Weight comes from the force model, with the buoyancy that MuJoCo lacks.
+        root.option.gravity = (0, 0, 0)
+        root.option.timestep = TIME_STEP
+        for agent in range(self.agents):
+            frame = root.attach(vehicle_model(twin))
+            frame.pos = (0, agent, 1)
+            frame.add("freejoint")
+        for kind in self.objects:
+            root.attach(OBJECT_MODELS[kind]()).mocap = True
+        return root
+
+    def compile(self, twin: Twin, visual: bool = False) -> Any:
+        """An `MjModel`. Shapes that are only seen slow each step, so they need `visual`."""
+        root = self.mjcf(twin)
+        root.compiler.discardvisual = not visual
+        root.compiler.fusestatic = not visual
+        return mujoco.MjModel.from_xml_string(root.to_xml_string(), root.get_assets())
