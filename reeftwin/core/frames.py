@@ -6,13 +6,22 @@ Functions take one sample or an array of them, and a lost (NaN) sample stays los
 
 import math
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from reeftwin.core.arrays import Floats
 
-SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+# Exact, because timestamps are large and their differences small.
+SECONDS = {
+    "s": Fraction(1),
+    "ms": Fraction(1, 10**3),
+    "us": Fraction(1, 10**6),
+    "ns": Fraction(1, 10**9),
+    "min": Fraction(60),
+    "day": Fraction(86400),
+}
 METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3}
 RADIANS = {"rad": 1.0, "deg": math.pi / 180}
 VOLTS = {"V": 1.0, "mV": 1e-3}

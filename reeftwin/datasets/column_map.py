@@ -17,7 +17,7 @@ EULER = ("roll", "pitch", "yaw")
 class Units(Settings):
     """A unit left out is SI, and the import checks that the values look it."""
 
-    time: Literal["s", "ms", "us", "ns"] = "s"
+    time: Literal["s", "ms", "us", "ns", "min", "day"] = "s"
     position: Literal["m", "cm", "mm"] = "m"
     angle: Literal["rad", "deg"] = "rad"
     velocity: Literal["m/s", "cm/s", "mm/s"] = "m/s"

@@ -42,7 +42,7 @@ def import_run(
     _require_needed_streams(recordings, column_map)
     _require_overlap(recordings)
 
-    info = RunInfo(made_by=Provenance(command="import", inputs=_hashes(inputs)))
+    info = RunInfo.model_validate({"made_by": Provenance(command="import", inputs=_hashes(inputs))})
     run = Run(Path(out).resolve().name, info, _on_one_clock(recordings))
     run.save(out, force)
     return run

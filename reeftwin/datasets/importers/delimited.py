@@ -20,8 +20,11 @@ from reeftwin.datasets.tables.streams import to_recording
 
 _GZIP = b"\x1f\x8b"
 _SEPARATORS = ",;\t|"
+_TEXT_BYTES = 32  # binary logs and UTF-16 have a zero byte sooner
 _HEAD_CHARACTERS = 2**18
 _HEAD_LINES = 200
+_BLOCK_CHARACTERS = 2**22
+_MOST_LINES_IN_A_CELL = 100
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class _Layout:
 
 
 def recognises(head: bytes) -> bool:
-    return head.startswith(_GZIP) or b"\0" not in head
+    return head.startswith(_GZIP) or b"\0" not in head[:_TEXT_BYTES]
 
 
 def read(path: Path, column_map: ColumnMap) -> Recording:
@@ -46,7 +49,7 @@ def read(path: Path, column_map: ColumnMap) -> Recording:
         cells = read_cells(source, _batches(path, layout, found))
     except (OSError, csv.Error, pa.ArrowException) as error:
         cause = str(error).splitlines()[0]
-        raise ReeftwinError(f"{path}: damaged, or not a table in UTF-8: {cause}") from None
+        raise ReeftwinError(f"{path}: damaged, or not a table: {cause}") from None
     return to_recording(cells, column_map)
 
 
@@ -98,25 +101,33 @@ def _find_layout(path: Path, column_map: ColumnMap) -> _Layout:
     return _Layout(separator, header, index + 1, len(cells) if padded else len(header))
 
 
+def _blocks(path: Path, layout: _Layout) -> Iterator[bytes]:
+    """The text under the header, in pieces that end with a row."""
+    with _open_text(path) as text:
+        for _ in range(layout.header_line):
+            text.readline()
+        while block := text.read(_BLOCK_CHARACTERS) + text.readline():
+            quotes = block.count('"')
+            for _ in range(_MOST_LINES_IN_A_CELL):
+                if quotes % 2 == 0:
+                    break
+                line = text.readline()
+                block, quotes = block + line, quotes + line.count('"')
+            yield block.encode()
+
+
 def _batches(path: Path, layout: _Layout, found: dict[str, int]) -> Iterator[pa.RecordBatch]:
     """The wanted columns as text, by quantity."""
     quantities = {index: quantity for quantity, index in found.items()}
-    misfits: list[pyarrow.csv.InvalidRow] = []
-
-    def on_misfit(row: pyarrow.csv.InvalidRow) -> str:
-        if _is_filler(row.text):
-            return "skip"
-        misfits.append(row)
-        return "error"
-
     read_options = pyarrow.csv.ReadOptions(
-        skip_rows=layout.header_line,
         column_names=[quantities.get(index, str(index)) for index in range(layout.width)],
-        block_size=2**22,
+        block_size=2 * _BLOCK_CHARACTERS,
         use_threads=False,
     )
     parse_options = pyarrow.csv.ParseOptions(
-        delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=on_misfit
+        delimiter=layout.separator,
+        newlines_in_values=True,
+        invalid_row_handler=lambda row: "skip" if _is_filler(row.text) else "error",
     )
     convert_options = pyarrow.csv.ConvertOptions(
         include_columns=list(found),
@@ -124,16 +135,16 @@ def _batches(path: Path, layout: _Layout, found: dict[str, int]) -> Iterator[pa.
         strings_can_be_null=True,
     )
     rows = 0
-    try:
-        with _open(path) as stream:
-            for batch in pyarrow.csv.open_csv(stream, read_options, parse_options, convert_options):
-                rows += batch.num_rows
-                check_size(path, rows=rows)
-                yield batch
-    except pa.ArrowInvalid:
-        if not misfits:
-            raise
-        raise _misfit_error(path, layout) from None
+    for block in _blocks(path, layout):
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(block), read_options, parse_options, convert_options
+            )
+        except pa.ArrowInvalid:
+            raise _misfit_error(path, layout) from None
+        rows += table.num_rows
+        check_size(path, rows=rows)
+        yield from table.to_batches()
 
 
 def _rows(path: Path, layout: _Layout) -> Iterator[tuple[int, list[str]]]:
@@ -154,7 +165,7 @@ def _line_of(path: Path, layout: _Layout, row: int) -> int:
 def _misfit_error(path: Path, layout: _Layout) -> ReeftwinError:
     for line, cells in _rows(path, layout):
         if len(cells) != layout.width and not _is_filler("".join(cells)):
-            cause = f"has {len(cells)} cells where {layout.width} are expected"
+            cause = f"expected {layout.width} cells, found {len(cells)}"
             if len(cells) > layout.width and layout.separator == ",":
                 cause += "; with decimal commas, separate the cells with semicolons"
             return ReeftwinError(f"{path}: line {line}: {cause}")

@@ -69,7 +69,9 @@ def read_cells(source: Source, batches: Iterable[pa.RecordBatch]) -> Cells:
             del parts["time"]
         else:
             parts["time"].append(parser.parse(time, "time", 0))
-    return Cells(source, {name: np.concatenate(parts.pop(name)) for name in list(parts)}, dates)
+    numbers = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
+    pa.default_memory_pool().release_unused()
+    return Cells(source, numbers, dates)
 
 
 def tidy(text: pa.Array) -> pa.Array:

@@ -4,6 +4,7 @@ import numpy as np
 
 from reeftwin.core.arrays import Floats, Ints
 from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.frames import SECONDS
 from reeftwin.datasets.column_map import QUATERNION, ColumnMap
 from reeftwin.datasets.tables.cells import Source, first
 from reeftwin.datasets.tables.clock import Clock
@@ -19,7 +20,7 @@ _RANGES = {
     ),
 }
 _NORM_TOLERANCE = 0.01  # allows for rounding to two decimals
-_SLOWEST_POSE_STEP = 2.0  # s
+_SHORTEST_POSE_STEP, _LONGEST_POSE_STEP = 2e-4, 2.0  # s
 _FASTEST_TYPICAL_SPEED = 10.0  # m/s
 
 
@@ -67,15 +68,16 @@ def check_time_advances(source: Source, clock: Clock, rows: Ints) -> None:
 
 
 def check_pose_units(source: Source, time: Floats, position: Floats, column_map: ColumnMap) -> None:
-    """Catch milliseconds and millimetres, unless the map states the unit."""
+    """Catch milliseconds, a spreadsheet's days and millimetres, unless the map states the unit."""
     tracked = ~np.isnan(position[:, 0])
     if tracked.sum() < 2:
         return
     step = np.median(np.diff(time))
-    if step > _SLOWEST_POSE_STEP and not (column_map.rate or column_map.units.states("time")):
+    plausible = _SHORTEST_POSE_STEP <= step <= _LONGEST_POSE_STEP
+    if not (plausible or column_map.rate or column_map.units.states("time")):
         raise ReeftwinError(
             f"{source.path}: {source.names['time']} is evidently not in seconds, as poses are "
-            f'{step:.6g} apart; set units.time to "ms", "us", "ns" or "s" in a --map'
+            f"{step:.6g} apart; set units.time in a --map, to one of {', '.join(SECONDS)}"
         )
     # Over a second, so that noise doesn't count as speed.
     stride = max(1, round(1 / step))

@@ -14,7 +14,7 @@ from reeftwin.core.frames import SECONDS
 from reeftwin.datasets.column_map import ColumnMap
 from reeftwin.datasets.tables.cells import Cells, Source, first
 
-_CLOCK = r"(\d:\d\d:\d\d)"
+_CLOCK = r"\d:\d\d:\d\d"
 _SECOND = pd.Timedelta(seconds=1)
 
 
@@ -38,10 +38,10 @@ def read_clock(cells: Cells, column_map: ColumnMap, filled: Flags) -> Clock:
     if (row := first(filled & stamps.isna().to_numpy())) is not None:
         raise cells.source.error(row, f"{cells.source.names['time']} is empty")
     if cells.dates is None:
-        ticks_a_second = round(1 / SECONDS[column_map.units.time])
+        unit = SECONDS[column_map.units.time]
         earliest = stamps.min()
-        seconds = (stamps - earliest).to_numpy() / ticks_a_second
-        return Clock(Fraction(earliest) / ticks_a_second, seconds, stamps)
+        seconds = (stamps - earliest).to_numpy() * unit.numerator / unit.denominator
+        return Clock(Fraction(earliest) * unit, seconds, stamps)
 
     if pa.types.is_duration(cells.dates.type):
         elapsed = stamps
@@ -59,7 +59,7 @@ def _since_epoch(dates: pd.Series) -> pd.Series:
 
 
 def _parse_dates(source: Source, text: pd.Series) -> pd.Series:
-    plain = text.str.replace(_CLOCK + ",", r"\1.", regex=True)
+    plain = text.str.replace(f"({_CLOCK}),", r"\1.", regex=True)
     dates = pd.to_datetime(plain, format="ISO8601", utc=True, errors="coerce")
     if dates.count() < text.count():
         dates = _parse_local_dates(source, plain)
@@ -72,10 +72,10 @@ def _parse_dates(source: Source, text: pd.Series) -> pd.Series:
 
 def _parse_local_dates(source: Source, text: pd.Series) -> pd.Series:
     """Only intervals matter, so 01/02/2024 is ambiguous only if its readings differ in those."""
-    text = text.where(text.str.contains(_CLOCK.strip("()"), na=False))
+    text = text.where(text.str.contains(_CLOCK, na=False))
     # The general parser is slow, so it gets each whole second once.
-    codes, whole = pd.factorize(text.str.replace(_CLOCK + r"\.\d+", r"\1", regex=True))
-    digits = text.str.extract(r"\d:\d\d:\d\d\.(\d{1,9})", expand=False).fillna("0")
+    codes, whole = pd.factorize(text.str.replace(rf"({_CLOCK})\.\d+", r"\1", regex=True))
+    digits = text.str.extract(_CLOCK + r"\.(\d{1,9})", expand=False).fillna("0")
     fraction = pd.to_timedelta(digits.str.ljust(9, "0").astype("int64"), unit="ns")
     year_first = bool(whole.str.match(r"\d{4}").all())
 

@@ -80,12 +80,13 @@ def _sample_rows(stream: str, filled: dict[str, Flags], timed: Flags) -> Flags:
     """
     if stream != "pose":
         return filled[stream]
-    others = [rows for name, rows in filled.items() if name not in _MEASURED]
+    samples = filled["pose"] | (timed & ~np.logical_or.reduce(list(filled.values())))
     tracked = np.flatnonzero(filled["pose"])
-    in_every_row = len(tracked) > 1 and np.median(np.diff(tracked)) == 1
-    if in_every_row and any(rows[tracked].all() for rows in others):
-        return timed
-    return timed & (filled["pose"] | ~np.logical_or.reduce(list(filled.values())))
+    if len(tracked) > 1 and np.median(np.diff(tracked)) == 1:
+        for rows in filled.values():
+            if rows[tracked].all():
+                samples |= rows
+    return samples
 
 
 def _in_si(cells: Cells, quantity: str, column_map: ColumnMap) -> Floats:
