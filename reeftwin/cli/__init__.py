@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from reeftwin.cli import import_
+from reeftwin.cli import demo, evaluate, gap, identify, import_, train
 from reeftwin.core.errors import ReeftwinError
 
 app = typer.Typer(
@@ -14,12 +14,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command("import")(import_.command)
-
-
-@app.callback()
-def _keep_subcommands() -> None:
-    pass
+for module in (demo, import_, identify, gap, train, evaluate):
+    app.command(module.__name__.rpartition(".")[2].rstrip("_"))(module.command)
 
 
 def main() -> None:

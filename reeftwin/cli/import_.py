@@ -1,5 +1,3 @@
-"""`reeftwin import`."""
-
 from pathlib import Path
 from typing import Annotated
 

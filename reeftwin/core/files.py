@@ -1,6 +1,7 @@
 """Reading settings and results, and writing them so that nothing is lost."""
 
 import hashlib
+import itertools
 import os
 import shutil
 import tempfile
@@ -71,8 +72,8 @@ class Document(Settings):
     KIND: ClassVar[str]
     VERSION: ClassVar[int] = 1
 
-    format: str
-    version: int
+    format: str = ""
+    version: int = 0
 
     @pydantic.model_validator(mode="before")
     @classmethod
@@ -150,3 +151,9 @@ def writing(path: PathLike, force: bool, marker: str | None = None) -> Iterator[
         if replaced.exists() and not target.exists():
             replaced.rename(target)
         shutil.rmtree(scratch)
+
+
+def unused_path(path: Path) -> Path:
+    """`path`, or if that exists the first free one of `name-2`, `name-3` and so on."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(each for each in itertools.chain([path], numbered) if not each.exists())

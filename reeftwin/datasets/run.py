@@ -1,9 +1,13 @@
 """A run: the streams of one dive on one clock, and the folder that holds them."""
 
 import hashlib
-from dataclasses import dataclass, field
+import os
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -107,3 +111,20 @@ def _read_stream(path: Path) -> pd.DataFrame:
     if missing:
         raise ReeftwinError(f"{path}: missing column {', '.join(missing)}")
     return table
+
+
+Runs: TypeAlias = Run | PathLike | Iterable[Run | PathLike]
+
+
+def load_runs(runs: Runs) -> list[Run]:
+    """Open one run or several."""
+    if isinstance(runs, Run | str | os.PathLike):
+        return [load_run(runs)]
+    opened = [load_run(run) for run in runs]
+    # Results are keyed by name, and two folders in different places can share one.
+    seen: Counter[str] = Counter()
+    for index, run in enumerate(opened):
+        seen[run.name] += 1
+        if seen[run.name] > 1:
+            opened[index] = replace(run, name=f"{run.name} ({seen[run.name]})")
+    return opened

@@ -39,11 +39,11 @@ class Parameter:
 PARAMETERS = (
     Parameter("mass", "kg", 13.5, (1, 100), (0.1, 0.05),
               "Weighed in air", fitted=False),
-    Parameter("inertia", "kg·m²", (0.26, 0.23, 0.37), (0.05, 3), (0.02, 0.3),
+    Parameter("inertia", "kg·m²", (0.26, 0.23, 0.37), (0.05, 3), (0.02, 0.2),
               "Of the rigid body", ANGULAR),
     Parameter("added_mass", "kg", (6.36, 7.12, 18.68), (0, 60), (3, 0.4),
               "Water that moves with the hull", LINEAR),
-    Parameter("added_inertia", "kg·m²", (0.189, 0.135, 0.222), (0, 3), (0.1, 0.6),
+    Parameter("added_inertia", "kg·m²", (0.189, 0.135, 0.222), (0, 1.5), (0.07, 0.35),
               "Water that turns with the hull", ANGULAR),
     Parameter("linear_drag", "N·s/m", (13.7, 0, 33), (0, 150), (8, 0.8),
               "Linear damping of translation", LINEAR),

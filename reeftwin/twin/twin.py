@@ -1,6 +1,7 @@
 """A twin: one vehicle's parameters, and where they came from."""
 
 import difflib
+import hashlib
 from pathlib import Path
 from typing import Self
 
@@ -52,6 +53,11 @@ class Twin(Document):
         """The parameters as kernels read them."""
         return self.vector.view(VEHICLE)[0]
 
+    @property
+    def digest(self) -> str:
+        """A SHA-256 of the vehicle itself, whatever its name."""
+        return hashlib.sha256(self.frame.encode() + self.vector.tobytes()).hexdigest()
+
     def with_parameters(self, **parameters: Value) -> Self:
         """A copy with some parameters changed."""
         values = {**dict(self), "parameters": {**self.parameters, **parameters}}
@@ -92,13 +98,13 @@ BUILT_IN = {
 }
 
 
-def load_twin(twin: Twin | PathLike | None) -> Twin:
-    """Open a twin file or a built-in twin, by default `von-benzon`."""
+def load_twin(twin: Twin | PathLike | None = None, frame: Frame = "heavy") -> Twin:
+    """Open a twin file or a built-in twin, by default `von-benzon`, which gets `frame`."""
     if isinstance(twin, Twin):
         return twin
     name = DEFAULT_TWIN if twin is None else str(twin)
     if name in BUILT_IN:
-        return BUILT_IN[name]
+        return BUILT_IN[name].model_copy(update={"frame": frame})
     if not Path(name).exists():
         raise ReeftwinError(f"{name}: no such twin file; the built-in ones: {', '.join(BUILT_IN)}")
     return Twin.read(name)

@@ -1,0 +1,36 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from reeftwin.cli.options import Force, Json, Seed
+from reeftwin.cli.output import print_json, print_table
+
+
+def command(
+    policy: Annotated[Path, typer.Argument(metavar="POLICY", help="A folder that train made.")],
+    twin: Annotated[
+        str | None,
+        typer.Option("--twin", metavar="TWIN", help="The vehicle to fly. [default: the policy's]"),
+    ] = None,
+    episodes: Annotated[int, typer.Option(min=1, metavar="N", help="New layouts to try.")] = 200,
+    seed: Seed = 0,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.png", help="[default: a new POLICY-paths.png beside it]"),
+    ] = None,
+    json: Json = False,
+    force: Force = False,
+) -> None:
+    """Compare a policy with the scripted expert, and plot their paths."""
+    from reeftwin.core.files import unused_path
+    from reeftwin.policies import evaluate
+
+    plot = plot or unused_path(Path(f"{policy.resolve()}-paths.png"))
+    result = evaluate(policy, twin=twin, episodes=episodes, seed=seed, plot=plot, force=force)
+    if json:
+        print_json(result.summary() | {"plot": str(plot)})
+        return
+    print(result.description(), end="\n\n")
+    print_table(result.table())
+    print(f"Saved {plot}")

@@ -1,0 +1,7 @@
+"""Fitting a twin to runs, and measuring how well it predicts them."""
+
+from reeftwin.identification.commands import gap, identify
+from reeftwin.identification.gaps import Gap
+from reeftwin.identification.result import Identification
+
+__all__ = ["Gap", "Identification", "gap", "identify"]

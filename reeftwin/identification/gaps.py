@@ -1,0 +1,178 @@
+"""The gap: how far a twin's predictions end up from what was measured."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from reeftwin.core.arrays import Floats
+from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.progress import Advance, progress
+from reeftwin.datasets.run import COLUMNS, Run
+from reeftwin.identification.prediction import (
+    Prediction,
+    constant_velocity_prediction,
+    twin_prediction,
+)
+from reeftwin.identification.signals import Signals, world_turn
+from reeftwin.identification.windows import Windows, cut_windows, window_starts
+from reeftwin.twin import Twin
+
+DEFAULT_HORIZON = 2.0
+HORIZON_LIMITS = (0.1, 600.0)
+
+_WINDOWS_AT_ONCE = 2048
+_AXES = COLUMNS["velocity"]
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A twin's errors on some runs, and the constant-velocity baseline's."""
+
+    twin: Twin = field(repr=False)
+    runs: Sequence[Run] = field(repr=False)
+    horizon: float
+    windows: pd.DataFrame = field(repr=False)
+    """A row for each window: `run`, `start`, `end`, the predicted pose, and the errors."""
+    left_out: int
+    """Windows whose measurements are missing."""
+
+    @property
+    def position_mm(self) -> float:
+        """The median position error."""
+        return float(self.windows["position_error_mm"].median())
+
+    @property
+    def attitude_deg(self) -> float:
+        """The median attitude error."""
+        return float(self.windows["attitude_error_deg"].median())
+
+    @property
+    def simulated(self) -> bool:
+        return any(run.info.simulated for run in self.runs)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "twin": self.twin.name,
+            "horizon": self.horizon,
+            "simulated": self.simulated,
+            "windows": len(self.windows),
+            "left_out": self.left_out,
+            **_statistics(self.windows),
+            "baseline": _statistics(self.windows, "baseline_"),
+            "runs": {
+                name: {"windows": len(rows), **_statistics(rows)}
+                for name, rows in self.windows.groupby("run", sort=False)
+            },
+        }
+
+    def table(self) -> pd.DataFrame:
+        """The twin beside the baseline, rounded for reading."""
+
+        def column(statistics: dict[str, Any]) -> dict[str, str]:
+            return {
+                f"{quantity} {name} ({unit})": f"{statistics[f'{quantity}_{key}'][name]:.1f}"
+                for quantity, key, unit in (("position", "mm", "mm"), ("attitude", "deg", "°"))
+                for name in ("median", "rms", "p95")
+            } | {
+                f"{axis} rms ({'m/s' if axis in 'uvw' else 'rad/s'})": f"{rms:.3f}"
+                for axis, rms in statistics["velocity_rms"].items()
+                if rms is not None
+            }
+
+        return pd.DataFrame(
+            {
+                "twin": column(_statistics(self.windows)),
+                "constant velocity": column(_statistics(self.windows, "baseline_")),
+            }
+        )
+
+    def description(self) -> str:
+        return (
+            f"Errors of {self.twin.name} after {self.horizon:g} s, over {len(self.windows)} windows"
+            f" ({self.left_out} more lack measurements)."
+            + (" These figures are simulated." if self.simulated else "")
+        )
+
+
+def measure_gap(twin: Twin, runs: Sequence[Run], horizon: float = DEFAULT_HORIZON) -> Gap:
+    if not HORIZON_LIMITS[0] <= horizon <= HORIZON_LIMITS[1]:
+        raise ReeftwinError("the horizon must be from {:g} to {:g} s".format(*HORIZON_LIMITS))
+    starts = [window_starts(run.duration, horizon, horizon) for run in runs]
+    total = sum(map(len, starts))
+    with progress("Predicting", total) as advance:
+        tables = [
+            _run_errors(twin, run, run_starts, horizon, advance)
+            for run, run_starts in zip(runs, starts, strict=True)
+        ]
+    windows = pd.concat(tables, ignore_index=True)
+    return Gap(twin, runs, horizon, windows, total - len(windows))
+
+
+def require_same_frame(twin: Twin, run: Run) -> None:
+    if run.info.frame != twin.frame:
+        raise ReeftwinError(
+            f"{run.name}: recorded on the {run.info.frame} frame, "
+            f"but the twin {twin.name} has the {twin.frame} frame"
+        )
+
+
+def _run_errors(
+    twin: Twin, run: Run, starts: Floats, horizon: float, advance: Advance
+) -> pd.DataFrame:
+    require_same_frame(twin, run)
+    signals = Signals(run)
+    if not len(starts):
+        raise ReeftwinError(
+            f"{run.name}: lasts {run.duration:.1f} s, and a window needs twice the horizon of "
+            f"{horizon:g} s"
+        )
+    tables = []
+    for batch in np.split(starts, range(_WINDOWS_AT_ONCE, len(starts), _WINDOWS_AT_ONCE)):
+        windows = cut_windows(signals, batch, horizon)
+        if len(windows.start):
+            ends = windows.start + horizon
+            velocity = signals.velocity(ends)
+            predicted = twin_prediction(twin, windows, run.info.tank)
+            baseline = _errors(constant_velocity_prediction(windows), windows, velocity)
+            columns = {
+                "run": run.name,
+                "start": windows.start,
+                "end": ends,
+                **dict(zip(COLUMNS["pose"], predicted.poses[:, -1].T, strict=True)),
+                **_errors(predicted, windows, velocity),
+                **{f"baseline_{name}": errors for name, errors in baseline.items()},
+            }
+            tables.append(pd.DataFrame(columns))
+        advance(len(batch))
+    if not tables:
+        raise ReeftwinError(f"{run.name}: no window of {horizon:g} s has both poses and commands")
+    return pd.concat(tables)
+
+
+def _errors(prediction: Prediction, windows: Windows, velocity: Floats) -> dict[str, Floats]:
+    predicted, measured = prediction.poses[:, -1], windows.check_poses[:, -1]
+    velocity_errors = prediction.velocities[:, -1] - velocity
+    return {
+        "position_error_mm": 1000 * np.linalg.norm(predicted[:, :3] - measured[:, :3], axis=1),
+        "attitude_error_deg": np.degrees(np.linalg.norm(world_turn(measured, predicted), axis=1)),
+        **{f"{axis}_error": errors for axis, errors in zip(_AXES, velocity_errors.T, strict=True)},
+    }
+
+
+def _statistics(windows: pd.DataFrame, prefix: str = "") -> dict[str, Any]:
+    def rms(name: str) -> float | None:
+        errors = windows[prefix + name].dropna()
+        return float(np.sqrt((errors**2).mean())) if len(errors) else None
+
+    def spread(name: str) -> dict[str, float | None]:
+        median, p95 = windows[prefix + name].quantile([0.5, 0.95])
+        return {"median": median, "rms": rms(name), "p95": p95}
+
+    return {
+        "position_mm": spread("position_error_mm"),
+        "attitude_deg": spread("attitude_error_deg"),
+        "velocity_rms": {axis: rms(f"{axis}_error") for axis in _AXES},
+    }

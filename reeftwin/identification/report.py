@@ -1,0 +1,79 @@
+"""The gap as plots: predicted against measured motion."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from reeftwin.core.arrays import Floats
+from reeftwin.core.pages import Section
+from reeftwin.datasets import Run
+from reeftwin.identification.gaps import Gap
+from reeftwin.identification.prediction import twin_prediction
+from reeftwin.identification.signals import Signals, attitude_of
+from reeftwin.identification.windows import cut_windows
+
+_PLOTTED_WINDOWS = 30
+_LABELS = ("x (m)", "y (m)", "z (m)", "roll (°)", "pitch (°)", "yaw (°)")
+
+
+def gap_sections(gap: Gap) -> list[Section]:
+    traces = [
+        Section(
+            f"Motion in {run.name}",
+            f"The first {_PLOTTED_WINDOWS} windows at most. Each prediction starts from the "
+            "measured state, gets only the logged commands, and ends at a dot.",
+            figure=motion_figure(gap, run),
+        )
+        for run in gap.runs
+    ]
+    return [Section("The gap", gap.description(), gap.table(), error_figure(gap)), *traces]
+
+
+def error_figure(gap: Gap) -> Figure:
+    figure = Figure(figsize=(10, 3.2), layout="constrained")
+    errors = {
+        "position_error_mm": "position error (mm)",
+        "attitude_error_deg": "attitude error (°)",
+    }
+    for axes, (column, label) in zip(figure.subplots(1, 2), errors.items(), strict=True):
+        axes.ecdf(gap.windows[column], color="tab:orange", label="twin")
+        axes.ecdf(gap.windows[f"baseline_{column}"], color="grey", label="constant velocity")
+        axes.set(xlabel=label, ylabel="share of windows below")
+        axes.set_xlim(0, gap.windows[[column, f"baseline_{column}"]].quantile(0.97).max() + 1e-6)
+        axes.grid(alpha=0.3)
+    axes.legend(loc="lower right")
+    return figure
+
+
+def motion_figure(gap: Gap, run: Run) -> Figure:
+    signals = Signals(run)
+    starts = gap.windows.loc[gap.windows["run"] == run.name, "start"].to_numpy()[:_PLOTTED_WINDOWS]
+    windows = cut_windows(signals, starts, gap.horizon, checks=20)
+    poses = twin_prediction(gap.twin, windows, run.info.tank).poses
+    predicted = _coordinates(np.concatenate([windows.start_pose[:, None], poses], axis=1))
+    predicted_times = windows.start[:, None] + windows.time_step * np.append(0, windows.check_steps)
+    times = np.linspace(starts[0], starts[-1] + gap.horizon, 1500)
+    measured = _coordinates(signals.pose(times))
+    # Angles are unwrapped, so put each prediction on the same turn as the measurement.
+    at_start = measured[np.searchsorted(times, windows.start + 1e-9) - 1, 3:]
+    predicted[..., 3:] += (
+        360 * np.nan_to_num(np.round((at_start - predicted[:, 0, 3:]) / 360))[:, None]
+    )
+
+    figure = Figure(figsize=(10, 6), layout="constrained")
+    for index, axes in enumerate(figure.subplots(3, 2, sharex=True).T.flat):
+        (truth,) = axes.plot(times, measured[:, index], color="black", linewidth=1)
+        lines = axes.plot(
+            predicted_times.T, predicted[..., index].T, color="tab:orange", linewidth=1.2
+        )
+        axes.plot(predicted_times[:, -1], predicted[:, -1, index], ".", color="tab:orange")
+        axes.set_ylabel(_LABELS[index])
+    figure.supxlabel("time (s)", fontsize="medium")
+    figure.legend([truth, lines[0]], ["measured", "predicted"], loc="outside upper center", ncols=2)
+    return figure
+
+
+def _coordinates(poses: Floats) -> Floats:
+    """Position, and Euler angles unwrapped along the time axis."""
+    angles = attitude_of(poses).as_euler("xyz", degrees=True, suppress_warnings=True)
+    coordinates = np.concatenate([poses[..., :3], np.unwrap(angles, period=360, axis=-2)], axis=-1)
+    return np.where(np.isnan(poses[..., :1]), np.nan, coordinates)

@@ -1,0 +1,60 @@
+"""What an identification found."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from reeftwin.identification.gaps import Gap
+from reeftwin.twin import Twin
+from reeftwin.twin.parameters import FITTED, LOWER, NAMES, SCALARS, UPPER, standardise
+
+_AT_BOUND = 0.02  # In widths of the prior.
+
+
+@dataclass(frozen=True)
+class Identification:
+    twin: Twin
+    prior: Twin
+    gaps: dict[str, tuple[Gap, Gap]]
+    """Before and after, on the `fit` runs and on any `validation` runs."""
+
+    @property
+    def at_bounds(self) -> list[str]:
+        """The fitted parameters that ended at a limit of their physical range."""
+        room = np.abs(standardise([LOWER, UPPER]) - standardise(self.twin.vector)).min(axis=0)
+        return [NAMES[index] for index in np.flatnonzero(FITTED & (room < _AT_BOUND))]
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            **{
+                runs: {"before": before.summary(), "after": after.summary()}
+                for runs, (before, after) in self.gaps.items()
+            },
+            "parameters": self.twin.parameters,
+            "at_bounds": self.at_bounds,
+        }
+
+    def gap_table(self) -> pd.DataFrame:
+        """The median gap before and after."""
+        return pd.DataFrame.from_dict(
+            {
+                f"{runs} runs": {
+                    "windows": len(after.windows),
+                    "before": f"{before.position_mm:.1f} mm, {before.attitude_deg:.1f}°",
+                    "after": f"{after.position_mm:.1f} mm, {after.attitude_deg:.1f}°",
+                }
+                for runs, (before, after) in self.gaps.items()
+            },
+            orient="index",
+        )
+
+    def parameter_table(self, **others: Twin) -> pd.DataFrame:
+        """The fitted parameters before and after, beside those of any other twins."""
+        twins = {"before": self.prior, "after": self.twin, **others}
+        table = pd.DataFrame({name: twin.vector for name, twin in twins.items()}, index=NAMES)
+        table = table.map(lambda value: f"{round(value, 4) + 0:.3g}")
+        table["unit"] = [parameter.unit for parameter in SCALARS]
+        table[""] = np.where(table.index.isin(self.at_bounds), "at a bound", "")
+        return table[FITTED]

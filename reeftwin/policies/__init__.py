@@ -1,0 +1,8 @@
+"""Tasks, and training and evaluating policies on them."""
+
+from reeftwin.policies.evaluation import Evaluation, evaluate
+from reeftwin.policies.policy import Policy, load_policy
+from reeftwin.policies.training import train
+from reeftwin.policies.vec_env import make_vec_env
+
+__all__ = ["Evaluation", "Policy", "evaluate", "load_policy", "make_vec_env", "train"]

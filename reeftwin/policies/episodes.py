@@ -1,0 +1,114 @@
+"""A task running on a plant: what training, evaluation and flight share."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pydantic
+
+from reeftwin.core.arrays import Flags, Floats, Ints
+from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.files import PathLike, Settings
+from reeftwin.core.tank import Tank, load_tank
+from reeftwin.policies.tasks import Task, task_named
+from reeftwin.twin import Twin
+from reeftwin.twin.plant import Layout, Plant, TwinPlant
+from reeftwin.twin.sensors import Noise
+
+
+class Setup(Settings):
+    """A task, and the conditions that it is trained under."""
+
+    task: str
+    settings: dict[str, Any]
+    """The task's own."""
+    tank: Tank
+    noise: Noise = Noise()
+    spread: pydantic.NonNegativeFloat = 0.25
+    """How far training varies the vehicle around the twin, in widths of each prior."""
+
+    @classmethod
+    def create(
+        cls, task: str, tank: Tank | PathLike | None = None, settings: dict[str, Any] | None = None
+    ) -> Self:
+        """With every default written out, so that a saved policy outlives a change to them."""
+        complete = task_named(task).Settings.checked(settings or {}, task).model_dump()
+        return cls(task=task, settings=complete, tank=load_tank(tank))
+
+    def make_task(self, worlds: int) -> Task:
+        kind = task_named(self.task)
+        return kind(kind.Settings.checked(self.settings, self.task), self.tank, worlds)
+
+
+class Outcome(NamedTuple):
+    reward: Floats
+    """(world, agent)"""
+    finished: Flags
+    """(world) the job is done."""
+    timed_out: Flags
+
+
+class Episodes:
+    """One episode in each world."""
+
+    def __init__(self, task: Task, plant: Plant) -> None:
+        self.task = task
+        self.plant = plant
+        self._steps = np.zeros(len(task.finished), dtype=np.int64)
+        self._longest = round(task.settings.seconds / task.STEP_SECONDS)
+
+    @classmethod
+    def simulated(
+        cls,
+        setup: Setup,
+        twin: Twin,
+        worlds: int,
+        rng: np.random.Generator,
+        *,
+        randomised: bool = False,
+        true_twin: Twin | None = None,
+    ) -> Self:
+        """In MuJoCo. The autopilot knows `twin`, and flies `true_twin` if that is given."""
+        task = setup.make_task(worlds)
+        plant = TwinPlant(
+            twin,
+            task.scene,
+            worlds,
+            rng,
+            limits=task.settings.limits,
+            noise=setup.noise,
+            spread=setup.spread if randomised else 0.0,
+            true_twin=true_twin,
+        )
+        return cls(task, plant)
+
+    def reset(self, worlds: Ints, layout: Layout) -> None:
+        self.plant.reset(worlds, layout)
+        self.task.reset(worlds, self.plant.state)
+        self._steps[worlds] = 0
+
+    def observe(self) -> Floats:
+        return self.task.observe(self.plant.state)
+
+    def expert(self) -> Floats:
+        return self.task.expert(self.plant.state)
+
+    def step(self, actions: Floats) -> Outcome:
+        """Act on `actions`, shaped (world, agent, action), for one of the task's steps."""
+        if not np.isfinite(actions).all():
+            raise ReeftwinError("the policy gave an action that is not finite")
+        task = self.task
+        actions = np.clip(actions, -1.0, 1.0)
+        self.plant.drive(task.setpoints(actions), task.STEP_SECONDS)
+        terms = task.update(self.plant.state, actions)
+        if (removed := task.removed_objects()) is not None:
+            self.plant.remove_objects(removed)
+        self._steps += 1
+        reward = np.sum(
+            [task.settings.rewards[name] * term for name, term in terms.items()], axis=0
+        )
+        return Outcome(
+            reward, task.finished.copy(), (self._steps >= self._longest) & ~task.finished
+        )
+
+    def metrics(self) -> dict[str, Floats]:
+        return {**self.task.metrics(), "seconds": self._steps * self.task.STEP_SECONDS}

@@ -1,0 +1,163 @@
+"""Coral sample collection (arXiv 2507.16941): bring each healthy coral to the bucket, one at a
+time, and touch no unhealthy one. The reward weights are this project's own."""
+
+import numpy as np
+import pydantic
+
+from reeftwin.core.arrays import Flags, Floats, Ints, Records
+from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.tank import Tank
+from reeftwin.policies.tasks.coral import expert, layout, observation, rules
+from reeftwin.policies.tasks.planar import barriers_of
+from reeftwin.policies.tasks.task import Task, TaskSettings
+from reeftwin.twin.autopilot import SETPOINT
+from reeftwin.twin.hydrodynamics import HULL
+from reeftwin.twin.models import BUCKET_HEIGHT
+from reeftwin.twin.plant import Layout, WorldState
+from reeftwin.twin.scene import Scene
+from reeftwin.twin.state import POSE_SIZE
+
+
+class CoralSettings(TaskSettings):
+    healthy: pydantic.PositiveInt = 5
+    unhealthy: pydantic.NonNegativeInt = 5
+    """Both are for each vehicle, as is the one bucket."""
+    seconds: pydantic.PositiveFloat = 150.0
+    altitude: float = pydantic.Field(default=0.7, gt=BUCKET_HEIGHT + HULL[2] / 2)
+    rewards: dict[str, float] = {  # noqa: RUF012 - pydantic copies defaults
+        "progress": 1.0,
+        "pick": 1.0,
+        "deliver": 1.0,
+        "unhealthy": -3.0,
+        "near_unhealthy": -0.2,
+        "collision": -3.0,
+        "near_wall": -0.2,
+        "time": -0.01,
+        "jerk": -0.005,
+    }
+
+
+class Coral(Task):
+    Settings = CoralSettings
+    settings: CoralSettings
+    observation_size = observation.OBSERVATION_SIZE
+    action_size = 3
+    """Surge, sway to the left, and yaw rate to the left, as shares of their limits."""
+
+    def __init__(self, settings: CoralSettings, tank: Tank, worlds: int) -> None:
+        self.settings = settings
+        agents = settings.agents
+        healthy, unhealthy = settings.healthy * agents, settings.unhealthy * agents
+        kinds = ("healthy_coral",) * healthy + ("unhealthy_coral",) * unhealthy
+        self.scene = Scene(tank, agents, kinds + ("bucket",) * agents)
+        self.finished = np.zeros(worlds, dtype=bool)
+
+        self._tank = tank
+        self._height = tank.floor + settings.altitude
+        if not tank.usable.z[0] < self._height <= min(tank.usable.z[1], tank.surface - HULL[2]):
+            raise ReeftwinError(
+                f"the tank is too shallow, or not tracked, at the task's altitude of "
+                f"{settings.altitude:g} m; it needs {settings.altitude + HULL[2]:.2f} m of water"
+            )
+        self._barriers = barriers_of(tank)
+        self._ends = (healthy, healthy + unhealthy)
+        self._to_deliver = np.zeros(worlds, dtype=np.int64)
+        self._collisions = np.zeros(worlds, dtype=np.int64)
+        self._last_actions = np.zeros((worlds, agents, self.action_size))
+        self._events = np.zeros((worlds, agents), rules.EVENTS)
+        self._score = rules.Score(
+            taken=np.zeros((worlds, healthy), dtype=bool),
+            touched=np.zeros((worlds, unhealthy), dtype=bool),
+            delivered=np.zeros(worlds, dtype=np.int64),
+            carrying=np.zeros((worlds, agents), dtype=bool),
+            last_gripper=np.zeros((worlds, agents, 2)),
+        )
+
+    def draw_layout(self, rng: np.random.Generator, count: int, training: bool) -> Layout:
+        objects = np.empty((count, len(self.scene.objects), 3))
+        pose = np.empty((count, self.scene.agents, POSE_SIZE))
+        seeds = rng.integers(2**32, size=count)
+        if not layout.scatter(seeds, self._barriers, self._tank.floor, self._height, objects, pose):
+            raise ReeftwinError(
+                f"the tank has no room for {objects.shape[1]} objects {layout.OBJECT_SPACING} m "
+                f"apart and {layout.WALL_DISTANCE} m from its walls"
+            )
+        if training:
+            healthy, unhealthy, _ = np.split(objects, self._ends, axis=1)
+            for corals, fewest in ((healthy, 1), (unhealthy, 0)):
+                most = corals.shape[1]
+                # The larger of two draws: a crowded floor is the harder case.
+                kept = rng.integers(fewest, most + 1, size=(count, 2)).max(axis=1, keepdims=True)
+                corals[np.arange(most) >= kept] = np.nan
+        return Layout(pose, objects)
+
+    def reset(self, worlds: Ints, state: WorldState) -> None:
+        for array in (*self._score, self._collisions, self._last_actions, self.finished):
+            array[worlds] = 0
+        self._to_deliver[worlds] = (~np.isnan(state.objects[worlds, : self._ends[0], 0])).sum(
+            axis=1
+        )
+        rules.begin(worlds, state.pose, self._score)
+
+    def setpoints(self, actions: Floats) -> Records:
+        limits = self.settings.limits
+        setpoints = np.empty(actions.shape[:2], SETPOINT)
+        setpoints["surge"] = actions[..., 0] * limits.speed
+        setpoints["sway"] = actions[..., 1] * limits.speed
+        setpoints["yaw_rate"] = actions[..., 2] * limits.yaw_rate
+        setpoints["height"] = self._height
+        return setpoints
+
+    def update(self, state: WorldState, actions: Floats) -> dict[str, Floats]:
+        rules.apply_rules(state.pose, self._floor(state), self._barriers, self._score, self._events)
+        self._collisions += state.collisions.sum(axis=1)
+        self.finished[:] = self._score.delivered == self._to_deliver
+        change = actions - self._last_actions
+        self._last_actions[:] = actions
+        return {
+            **{name: self._events[name] for name in rules.EVENTS.names or ()},
+            "collision": state.collisions.astype(float),
+            "time": np.ones(self._events.shape),
+            "jerk": np.einsum("...i,...i", change, change),
+        }
+
+    def removed_objects(self) -> Flags | None:
+        if not self._events["pick"].any():
+            return None
+        taken = self._score.taken
+        removed = np.zeros((len(taken), len(self.scene.objects)), dtype=bool)
+        removed[:, : taken.shape[1]] = taken
+        return removed
+
+    def observe(self, state: WorldState) -> Floats:
+        out = np.zeros((*self._events.shape, self.observation_size), dtype=np.float32)
+        observation.observe(*self._view(state), out)
+        return out
+
+    def expert(self, state: WorldState) -> Floats:
+        actions = np.zeros(self._last_actions.shape)
+        limits = self.settings.limits
+        expert.steer(*self._view(state), limits.speed, limits.yaw_rate, actions)
+        return np.clip(actions, -1.0, 1.0)
+
+    def metrics(self) -> dict[str, Floats]:
+        touched = self._score.touched.sum(axis=1)
+        counts = {
+            "delivered": self._score.delivered,
+            "unhealthy_touched": touched,
+            "collisions": self._collisions,
+            "clean_success": self.finished & (touched == 0) & (self._collisions == 0),
+        }
+        return {name: count.astype(float) for name, count in counts.items()}
+
+    def _floor(self, state: WorldState) -> rules.Floor:
+        healthy, unhealthy = self._ends
+        objects = state.objects
+        return rules.Floor(
+            objects[:, :healthy], objects[:, healthy:unhealthy], objects[:, unhealthy:]
+        )
+
+    def _view(self, state: WorldState) -> tuple[Floats, Floats, rules.Floor, Floats, Flags]:
+        """What the vehicle knows."""
+        floor, carrying = self._floor(state), self._score.carrying
+        return state.estimated_pose, state.estimated_motion, floor, self._barriers, carrying

@@ -1,0 +1,95 @@
+"""The scripted expert: turn towards the goal, and slide the gripper along the best clear course."""
+
+import cmath
+import math
+
+import numpy as np
+
+from reeftwin.core.arrays import Flags, Floats
+from reeftwin.core.jit import kernel
+from reeftwin.core.spatial import clamp
+from reeftwin.policies.tasks.coral.rules import REACH, Floor, gripper_point, nearest_goal
+from reeftwin.policies.tasks.planar import (
+    direction,
+    heading,
+    hull_clearance,
+    length,
+    point,
+    towards_barrier,
+)
+
+_FORESIGHT = 0.4  # Seconds: about the autopilot's lag.
+_CORAL_BERTH = REACH + 0.09
+_WALL_BERTH = 0.15
+_LOOK_AHEAD = 1.0
+_COURSES = 48
+_TURN_GAIN = 2.0
+
+
+@kernel
+def steer(
+    pose: Floats,
+    motion: Floats,
+    floor: Floor,
+    barriers: Floats,
+    carrying: Flags,
+    top_speed: float,
+    top_yaw_rate: float,
+    actions: Floats,
+) -> None:
+    for world, agent in np.ndindex(carrying.shape):
+        at = world, agent
+        arm = gripper_point(pose[at]) - point(pose[at])
+        # Steer from where the vehicle will be once this command takes hold.
+        swing = cmath.rect(1.0, motion[at][5] * _FORESIGHT)
+        centre = point(pose[at]) + point(motion[at]) * _FORESIGHT
+        facing, gripper = heading(pose[at]) * swing, centre + arm * swing
+
+        offset, distance = nearest_goal(floor, world, carrying[at], point(pose[at]) + arm)
+        if math.isinf(distance):
+            continue
+        goal = point(pose[at]) + arm + offset
+        bearing = cmath.phase((goal - centre) * facing.conjugate())
+        yaw_rate = clamp(_TURN_GAIN * bearing, -top_yaw_rate, top_yaw_rate)
+
+        course = _clear_course(gripper, goal, floor.unhealthy[world])
+        velocity = _hull_velocity(course, 1j * yaw_rate * arm * swing, top_speed)
+        velocity = _off_walls(velocity, centre, facing, barriers) * facing.conjugate() / top_speed
+        actions[at][0], actions[at][1] = velocity.real, velocity.imag
+        actions[at][2] = yaw_rate / top_yaw_rate
+
+
+@kernel
+def _clear_course(gripper: complex, goal: complex, corals: Floats) -> complex:
+    """The direction nearest to the goal's that keeps its berth from every coral ahead."""
+    ahead = min(max(length(goal - gripper) - REACH, 0.05), _LOOK_AHEAD)
+    best, least = 0j, math.inf
+    for index in range(_COURSES):
+        deviation = 2.0 * math.pi * (index / _COURSES - 0.5)
+        course = direction(goal - gripper) * cmath.rect(1.0, deviation)
+        cost = abs(deviation)
+        for coral in range(len(corals)):
+            offset = (point(corals[coral]) - gripper) * course.conjugate()
+            passing = length(offset - clamp(offset.real, 0.05, ahead))
+            if passing < _CORAL_BERTH:
+                cost += 60.0 * (_CORAL_BERTH - passing)
+        if cost < least:
+            best, least = course, cost
+    return best
+
+
+@kernel
+def _hull_velocity(course: complex, from_turning: complex, top_speed: float) -> complex:
+    """The fastest that cancels the turn's sideways swing, so that the gripper holds its course."""
+    sideways = clamp((from_turning * course.conjugate()).imag, -top_speed, top_speed)
+    return course * complex(math.sqrt(top_speed**2 - sideways**2), -sideways)
+
+
+@kernel
+def _off_walls(velocity: complex, centre: complex, facing: complex, barriers: Floats) -> complex:
+    for index in range(len(barriers)):
+        offset = towards_barrier(barriers[index], centre)
+        allowed = 2.0 * (hull_clearance(offset * facing.conjugate()) - _WALL_BERTH)
+        closing = (velocity * direction(offset).conjugate()).real
+        velocity -= direction(offset) * max(closing - allowed, 0.0)
+    return velocity

@@ -1,0 +1,90 @@
+"""What a coral policy sees of the state: the nearest things, in the axes of its own heading.
+
+Sorting by distance lets one policy handle any number of corals in any tank.
+"""
+
+import math
+
+import numpy as np
+
+from reeftwin.core.arrays import Flags, Floats
+from reeftwin.core.jit import kernel
+from reeftwin.policies.tasks.coral.rules import REACH, Floor, gripper_point, nearest_goal
+from reeftwin.policies.tasks.planar import (
+    direction,
+    heading,
+    hull_clearance,
+    length,
+    nearest,
+    point,
+    towards_barrier,
+)
+
+_CORALS_SEEN, _BARRIERS_SEEN = 4, 2
+_SIGHT = 0.8  # Hazards further off than this read as zero.
+_TYPICAL_SPEED, _TYPICAL_YAW_RATE, _TYPICAL_DISTANCE = 0.4, 0.8, 3.0
+
+_MOTION, _GOAL, _NEXT_GOAL, _CORALS = 0, 4, 10, 13
+_BARRIERS = _CORALS + 3 * _CORALS_SEEN
+OBSERVATION_SIZE = _BARRIERS + 3 * _BARRIERS_SEEN
+
+
+@kernel
+def observe(
+    pose: Floats, motion: Floats, floor: Floor, barriers: Floats, carrying: Flags, out: Floats
+) -> None:
+    """Fill `out`, shaped (world, agent, OBSERVATION_SIZE), which must start as zeros."""
+    for world, agent in np.ndindex(carrying.shape):
+        at = world, agent
+        row, centre, gripper = out[at], point(pose[at]), gripper_point(pose[at])
+        to_own_axes = heading(pose[at]).conjugate()
+
+        velocity = point(motion[at]) * to_own_axes
+        _put(row, _MOTION, velocity / _TYPICAL_SPEED, motion[at][5] / _TYPICAL_YAW_RATE)
+        row[_MOTION + 3] = carrying[at]
+
+        goal, distance = nearest_goal(floor, world, carrying[at], gripper)
+        if math.isfinite(distance):
+            from_centre = goal + gripper - centre
+            _put(row, _GOAL, direction(goal) * to_own_axes, math.exp(-2.0 * distance))
+            _put(row, _GOAL + 3, direction(from_centre) * to_own_axes, _far(length(from_centre)))
+            onward, further = nearest_goal(floor, world, not carrying[at], gripper + goal)
+            _put(row, _NEXT_GOAL, direction(onward) * to_own_axes, _far(further))
+
+        distance = -1.0
+        for slot in range(_CORALS_SEEN):
+            offset, distance = nearest(floor.unhealthy[world], gripper, distance + 1e-9)
+            if distance - REACH > _SIGHT:
+                break
+            _put_hazard(row, _CORALS + 3 * slot, offset * to_own_axes, distance - REACH)
+        _put_barriers(row, barriers, centre, to_own_axes)
+
+
+@kernel
+def _far(distance: float) -> float:
+    return min(distance / _TYPICAL_DISTANCE, 2.0)
+
+
+@kernel
+def _put(row: Floats, start: int, planar: complex, scalar: float) -> None:
+    row[start], row[start + 1], row[start + 2] = planar.real, planar.imag, scalar
+
+
+@kernel
+def _put_hazard(row: Floats, start: int, offset: complex, clearance: float) -> None:
+    nearness = 2.0 * max(1.0 - clearance / _SIGHT, 0.0) ** 2
+    _put(row, start, direction(offset) * nearness, nearness)
+
+
+@kernel
+def _put_barriers(row: Floats, barriers: Floats, centre: complex, to_own_axes: complex) -> None:
+    first, second = (math.inf, 0j), (math.inf, 0j)
+    for index in range(len(barriers)):
+        offset = towards_barrier(barriers[index], centre) * to_own_axes
+        clearance = hull_clearance(offset)
+        if clearance < first[0]:
+            first, second = (clearance, offset), first
+        elif clearance < second[0]:
+            second = (clearance, offset)
+    _put_hazard(row, _BARRIERS, first[1], first[0])
+    _put_hazard(row, _BARRIERS + 3, second[1], second[0])

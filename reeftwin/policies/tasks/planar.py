@@ -1,0 +1,94 @@
+"""The tank from above. Points and directions are complex numbers: x + iy."""
+
+import math
+import random
+
+import numpy as np
+
+from reeftwin.core.arrays import Floats
+from reeftwin.core.jit import kernel
+from reeftwin.core.spatial import clamp, levelled, quaternion
+from reeftwin.core.tank import Tank
+from reeftwin.twin.hydrodynamics import HULL
+
+_FAR = 1e6
+_ATTEMPTS = 300
+
+
+def barriers_of(tank: Tank) -> Floats:
+    """What to keep away from, as boxes shaped (barrier, low or high, x or y).
+
+    The first four are what lies beyond each edge of the tracked water.
+    """
+    (west, south, _), (east, north, _) = tank.usable.low, tank.usable.high
+    walls = [
+        [(-_FAR, -_FAR), (west, _FAR)],
+        [(east, -_FAR), (_FAR, _FAR)],
+        [(-_FAR, -_FAR), (_FAR, south)],
+        [(-_FAR, north), (_FAR, _FAR)],
+    ]
+    return np.array(walls + [[box.low[:2], box.high[:2]] for box in tank.obstacles])
+
+
+@kernel
+def point(values: Floats) -> complex:
+    return complex(values[0], values[1])
+
+
+@kernel
+def heading(pose: Floats) -> complex:
+    cosine, _, _, sine = levelled(quaternion(pose, 3))
+    return complex(cosine * cosine - sine * sine, 2.0 * cosine * sine)
+
+
+@kernel
+def length(offset: complex) -> float:
+    return math.sqrt(offset.real * offset.real + offset.imag * offset.imag)
+
+
+@kernel
+def direction(offset: complex) -> complex:
+    return offset * (1.0 / max(length(offset), 1e-9))
+
+
+@kernel
+def towards_barrier(barrier: Floats, place: complex) -> complex:
+    """From `place` to the barrier's nearest point."""
+    x = clamp(place.real, barrier[0, 0], barrier[1, 0])
+    y = clamp(place.imag, barrier[0, 1], barrier[1, 1])
+    return complex(x, y) - place
+
+
+@kernel
+def hull_clearance(offset: complex) -> float:
+    """The water between the hull and a face at `offset`, given in the hull's axes."""
+    normal = direction(offset)
+    return length(offset) - 0.5 * (HULL[0] * abs(normal.real) + HULL[1] * abs(normal.imag))
+
+
+@kernel
+def nearest(objects: Floats, place: complex, beyond: float = -1.0) -> tuple[complex, float]:
+    """The offset and distance to the nearest object further than `beyond`; infinite with none."""
+    best, least = 0j, math.inf
+    for index in range(len(objects)):
+        offset = point(objects[index]) - place
+        distance = length(offset)
+        if beyond < distance < least:  # Never true of an absent object's NaN.
+            best, least = offset, distance
+    return best, least
+
+
+@kernel
+def free_place(barriers: Floats, margin: float, taken: Floats, spacing: float) -> complex:
+    """A random point at least `margin` from the barriers and `spacing` from those taken, or NaN."""
+    for _ in range(_ATTEMPTS):
+        place = complex(
+            random.uniform(barriers[0, 1, 0] + margin, barriers[1, 0, 0] - margin),
+            random.uniform(barriers[2, 1, 1] + margin, barriers[3, 0, 1] - margin),
+        )
+        room = math.inf
+        for index in range(len(barriers)):
+            room = min(room, length(towards_barrier(barriers[index], place)))
+        if room >= margin and nearest(taken, place)[1] >= spacing:
+            return place
+    return complex(math.nan, math.nan)

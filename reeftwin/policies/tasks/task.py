@@ -1,0 +1,78 @@
+"""What every task provides. A task works on arrays of (world, agent, ...), on any plant."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+import pydantic
+
+from reeftwin.core.arrays import Flags, Floats, Ints, Records
+from reeftwin.core.files import Settings
+from reeftwin.core.tank import Tank
+from reeftwin.twin.autopilot import Limits
+from reeftwin.twin.plant import Layout, WorldState
+from reeftwin.twin.scene import Scene
+
+
+class TaskSettings(Settings):
+    """Each task's subclass adds its own fields, and gives `rewards` its terms' default weights."""
+
+    agents: pydantic.PositiveInt = 1
+    seconds: pydantic.PositiveFloat
+    """The longest that an episode lasts."""
+    limits: Limits = Limits()
+    rewards: dict[str, float]
+
+    @pydantic.field_validator("rewards")
+    @classmethod
+    def _over_defaults(cls, given: dict[str, float]) -> dict[str, float]:
+        defaults = cls.model_fields["rewards"].default
+        if unknown := given.keys() - defaults.keys():
+            raise ValueError(f"unknown term {min(unknown)!r}; the terms: {', '.join(defaults)}")
+        return {**defaults, **given}
+
+
+class Task(ABC):
+    STEP_SECONDS: ClassVar[float] = 0.1
+    Settings: ClassVar[type[TaskSettings]]
+
+    settings: TaskSettings
+    scene: Scene
+    observation_size: int
+    action_size: int
+    finished: Flags
+    """(world) whether the job is done."""
+
+    @abstractmethod
+    def __init__(self, settings: TaskSettings, tank: Tank, worlds: int) -> None: ...
+
+    @abstractmethod
+    def draw_layout(self, rng: np.random.Generator, count: int, training: bool) -> Layout:
+        """New starts for `count` worlds. Training may vary more than evaluation does."""
+
+    @abstractmethod
+    def reset(self, worlds: Ints, state: WorldState) -> None:
+        """Begin an episode in `worlds`, which the plant has just laid out."""
+
+    @abstractmethod
+    def setpoints(self, actions: Floats) -> Records:
+        """What the autopilot should do for `actions`, which lie in [-1, 1]."""
+
+    @abstractmethod
+    def update(self, state: WorldState, actions: Floats) -> dict[str, Floats]:
+        """Apply the rules after a step. Returns each reward term, unweighted."""
+
+    @abstractmethod
+    def observe(self, state: WorldState) -> Floats: ...
+
+    @abstractmethod
+    def expert(self, state: WorldState) -> Floats:
+        """A scripted policy's actions: the baseline, and a source of demonstrations."""
+
+    @abstractmethod
+    def metrics(self) -> dict[str, Floats]:
+        """Each world's episode so far, with counts summed over its team."""
+
+    def removed_objects(self) -> Flags | None:
+        """(world, object) those that the last step took off the floor, if it took any."""
+        return None

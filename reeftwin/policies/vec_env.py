@@ -1,0 +1,119 @@
+"""A task's worlds as one stable-baselines3 `VecEnv`."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
+
+from reeftwin.core.arrays import Floats, Ints
+from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.files import PathLike
+from reeftwin.core.tank import Tank
+from reeftwin.policies.episodes import Episodes, Setup
+from reeftwin.policies.tasks import Task
+from reeftwin.twin import Twin, load_twin
+
+
+def spaces_of(task: Task) -> tuple[spaces.Box, spaces.Box]:
+    """One agent's observations and actions."""
+    observations = spaces.Box(-np.inf, np.inf, (task.observation_size,), np.float32)
+    return observations, spaces.Box(-1.0, 1.0, (task.action_size,), np.float32)
+
+
+class TaskVecEnv(VecEnv):
+    """Each agent of each world is one environment. Each episode has a new vehicle and layout.
+
+    At an episode's end its info has `metrics`, and `episode` as SB3's `Monitor` gives it.
+    """
+
+    render_mode = None
+
+    def __init__(self, setup: Setup, twin: Twin, worlds: int, seed: int) -> None:
+        self._rng = np.random.default_rng(seed)
+        self.episodes = Episodes.simulated(setup, twin, worlds, self._rng, randomised=True)
+        self._shape = (worlds, self.episodes.task.scene.agents)
+        self._returns = np.zeros(self._shape)
+        super().__init__(self._returns.size, *spaces_of(self.episodes.task))
+
+    def reset(self) -> Floats:
+        if self._seeds[0] is not None:  # In place, since the plant shares the generator.
+            self._rng.bit_generator.state = np.random.default_rng(
+                self._seeds[0]
+            ).bit_generator.state
+        self._reset_seeds()
+        self._restart(np.arange(self._shape[0]))
+        return self.episodes.observe().reshape(self.num_envs, -1)
+
+    def step_async(self, actions: Floats) -> None:
+        self._actions = np.reshape(actions, (*self._shape, -1)).astype(float)
+
+    def step_wait(self) -> VecEnvStepReturn:
+        reward, finished, timed_out = self.episodes.step(self._actions)
+        self._returns += reward
+        observations = self.episodes.observe()
+        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        done = finished | timed_out
+        if done.any():
+            ended, metrics = np.flatnonzero(done), self.episodes.metrics()
+            for world in ended:
+                steps = round(metrics["seconds"][world] / self.episodes.task.STEP_SECONDS)
+                for agent in range(self._shape[1]):
+                    infos[world * self._shape[1] + agent] = {
+                        "terminal_observation": observations[world, agent],
+                        "TimeLimit.truncated": bool(timed_out[world]),
+                        "episode": {"r": float(self._returns[world, agent]), "l": steps},
+                        "metrics": {name: float(values[world]) for name, values in metrics.items()},
+                    }
+            self._restart(ended)
+            observations = self.episodes.observe()
+        return (
+            observations.reshape(self.num_envs, -1),
+            reward.ravel().astype(np.float32),
+            np.repeat(done, self._shape[1]),
+            infos,
+        )
+
+    def _restart(self, worlds: Ints) -> None:
+        self.episodes.reset(worlds, self.episodes.task.draw_layout(self._rng, len(worlds), True))
+        self._returns[worlds] = 0.0
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    # The environments are rows of one object, so these act on that object.
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        setattr(self, attr_name, value)
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        result = getattr(self, method_name)(*args, **kwargs)
+        return [result for _ in self._get_indices(indices)]
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+
+def make_vec_env(
+    task: str,
+    num_envs: int,
+    obs: str = "state",
+    twin: Twin | PathLike | None = None,
+    seed: int = 0,
+    *,
+    tank: Tank | PathLike | None = None,
+    settings: dict[str, Any] | None = None,
+) -> TaskVecEnv:
+    """The environments that `train` uses, for a training loop of your own."""
+    if obs != "state":
+        raise ReeftwinError(f"no observation is named {obs!r}; the choices: state")
+    setup = Setup.create(task, tank, settings)
+    worlds, spare = divmod(num_envs, setup.settings["agents"])
+    if worlds < 1 or spare:
+        raise ReeftwinError(f"num_envs must be a positive multiple of {setup.settings['agents']}")
+    return TaskVecEnv(setup, load_twin(twin), worlds, seed)
