@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from reeftwin.core.errors import ReeftwinError
+from reeftwin.datasets import import_run
+from reeftwin.identification import Identification, gap, identify, open_water
+from reeftwin.identification.prediction import twin_prediction
+from reeftwin.identification.signals import Signals
+from reeftwin.identification.windows import cut_windows
+from reeftwin.twin import load_twin
+from reeftwin.twin.thrusters import MOUNTS
+from tests.support import POSE, rotations, run_of, simulated_log
+
+HIDDEN = load_twin().with_parameters(
+    added_mass=(9, 12, 15),
+    quadratic_drag=(70, 120, 140),
+    quadratic_spin_drag=(1.5, 1.0, 0.9),
+    munk=0.3,
+    net_buoyancy=2.0,
+    buoyancy_centre=(0.002, 0, 0.02),
+    thrust_delay=0.11,
+    marker_offset=(0.05, 0, 0.15),
+)
+
+
+@pytest.fixture(scope="module")
+def log():
+    log = simulated_log(HIDDEN, 60, effort=1)
+    log[POSE[:3]] += np.random.default_rng(0).normal(0, 0.001, (len(log), 3))
+    return log
+
+
+@pytest.fixture(scope="module")
+def unseen():
+    return run_of(simulated_log(HIDDEN, 30, seed=1, effort=1), name="unseen")
+
+
+@pytest.mark.parametrize("streams", [("pose", "velocity", "pwm"), ("pose", "pwm")])
+def test_the_fit_and_mujoco_integrate_the_same_motion(streams):
+    run = run_of(simulated_log(load_twin("wu"), voltage=14), (*streams, "battery"))
+    windows = cut_windows(Signals(run), np.arange(3.0, 15), 2.0, checks=4)
+    twin = HIDDEN.with_parameters(inflow_loss=0.3, load_sag=0.2, thruster_offset=(0, 0.01, 0.03))
+    direct = open_water.predict(twin.record, MOUNTS["heavy"], windows)
+    np.testing.assert_allclose(direct, twin_prediction(twin, windows, None).poses, atol=1e-4)
+
+
+def test_a_hidden_vehicle_is_recovered_from_poses_and_sticks(log, unseen, tmp_path):
+    run = run_of(log, ("pose", "sticks"), simulated=True)
+    result = identify(run, tmp_path / "ours.json", validate=unseen, seed=3, trials=2)
+    before, after = result.gaps["validation"]
+    assert after.position_mm < 8 < 100 < before.position_mm
+    assert after.attitude_deg < 1.5 < 10 < before.attitude_deg
+
+    saved = load_twin(tmp_path / "ours.json")
+    assert saved == result.twin
+    assert (saved.name, saved.simulated, saved.made_by.seed) == ("ours", True, 3)
+    assert saved.made_by.inputs["dive"] == run.digest
+    assert saved.parameters["mass"] == HIDDEN.parameters["mass"]
+    for name, tolerance in {
+        "added_mass": {"rel": 0.25},
+        "quadratic_drag": {"rel": 0.25},
+        "net_buoyancy": {"abs": 0.4},
+        "buoyancy_centre": {"abs": 0.004},
+        "thrust_delay": {"abs": 0.03},
+        "marker_offset": {"abs": 0.02},
+    }.items():
+        assert saved.parameters[name] == pytest.approx(HIDDEN.parameters[name], **tolerance), name
+
+
+def test_attitude_jumps_and_a_position_step_do_not_spoil_a_fit(log, unseen):
+    spoilt = log.copy()
+    flipped = log["time"].between(19.8, 21.3) | log["time"].between(40, 40.6)
+    turned = Rotation.from_euler("x", 160, degrees=True) * rotations(log.loc[flipped, POSE[3:]])
+    spoilt.loc[flipped, POSE[3:]] = turned.as_quat(scalar_first=True)
+    spoilt.loc[log["time"] > 50, "y"] += 1.5
+    after = gap(identify(run_of(spoilt), trials=2).twin, unseen)
+    assert after.position_mm < 8
+    assert after.attitude_deg < 1.5
+
+
+def test_a_seed_repeats_a_fit_and_validation_runs_take_no_part(log):
+    run = run_of(log.iloc[:120])
+    stranger = run_of(simulated_log(load_twin("wu"), voltage=12), ("pose", "pwm", "battery"), "wu")
+    alone = identify(run, seed=5, trials=3)
+    validated = identify(run, validate=stranger, seed=5, trials=3)
+    assert validated.twin == alone.twin
+    assert list(validated.gaps) == ["fit", "validation"]
+
+
+def test_runs_with_and_without_voltage_are_fitted_as_they_are_then_predicted():
+    logs = [simulated_log(HIDDEN, 20, seed=seed, voltage=13) for seed in (0, 1)]
+    logged = run_of(logs[0], ("pose", "velocity", "pwm", "battery"), "logged")
+    result = identify([logged, run_of(logs[1], name="unlogged")], trials=1)
+    assert result.twin.parameters["voltage"] == 13
+    for run in result.summary()["fit"]["after"]["runs"].values():
+        assert run["position_mm"]["median"] < 5
+
+
+def test_a_run_cannot_both_fit_and_validate(log):
+    with pytest.raises(ReeftwinError, match="copy: holds the same samples as dive"):
+        identify(run_of(log), validate=run_of(log, name="copy"))
+
+
+def test_fitted_parameters_at_a_bound_are_named():
+    inside = HIDDEN.with_parameters(
+        linear_drag=(5, 5, 5), linear_spin_drag=(1, 1, 1), inflow_loss=0.2, load_sag=0.2
+    )
+    assert Identification(inside, HIDDEN, {}).at_bounds == []
+    pressed = inside.with_parameters(added_mass=(9, 60, 15), munk=0, mass=100)
+    result = Identification(pressed, HIDDEN, {})
+    table = result.parameter_table()
+    assert result.summary()["at_bounds"] == ["added_mass.sway", "munk"]
+    assert table.index[table[""] == "at a bound"].tolist() == ["added_mass.sway", "munk"]
+
+
+def test_real_motion_capture_meets_its_target(real_data, examples, tmp_path):
+    runs = {
+        path.stem: import_run(path, tmp_path / path.stem, map=examples / "kth.toml")
+        for path in sorted((real_data / "kth").glob("run-*.csv"))
+    }
+    validation = runs.pop("run-114603")
+    _, after = identify(runs.values(), validate=validation).gaps["validation"]
+    assert after.position_mm <= 70
+    assert after.attitude_deg <= 16
