@@ -96,7 +96,8 @@ def load_run(run: Run | PathLike) -> Run:
             f"{folder}: not a run, which is a folder with {RUN_FILE}; `reeftwin import` makes one"
         )
     info = RunInfo.read(folder / RUN_FILE)
-    streams = {path.stem: _read_stream(path) for path in sorted(folder.glob("*.parquet"))}
+    paths = (folder / f"{stream}.parquet" for stream in COLUMNS)
+    streams = {path.stem: _read_stream(path) for path in paths if path.exists()}
     if not any(len(table) for table in streams.values()):
         raise ReeftwinError(f"{folder}: the run holds no samples")
     return Run(folder.resolve().name, info, streams)
@@ -107,7 +108,7 @@ def _read_stream(path: Path) -> pd.DataFrame:
         table = pd.read_parquet(path)
     except (OSError, ValueError):
         raise ReeftwinError(f"{path}: damaged, or not a Parquet file") from None
-    missing = [name for name in ("time", *COLUMNS.get(path.stem, ())) if name not in table]
+    missing = [name for name in ("time", *COLUMNS[path.stem]) if name not in table]
     if missing:
         raise ReeftwinError(f"{path}: missing column {', '.join(missing)}")
     return table

@@ -49,10 +49,9 @@ def identify(
     prior = load_twin(start, groups["fit"][0].info.frame)
     before = {name: measure_gap(prior, group) for name, group in groups.items() if group}
 
-    twin = prior.with_vector(search(prior, groups["fit"], seed, trials))
     volts = np.concatenate([run.samples("battery")[1] for run in groups["fit"]])
-    if len(volts):
-        twin = twin.with_parameters(voltage=float(np.median(volts)))
+    twin = prior.with_parameters(voltage=float(np.median(volts))) if len(volts) else prior
+    twin = twin.with_vector(search(twin, groups["fit"], seed, trials))
     inputs = {run.name: run.digest for run in groups["fit"]} | {f"twin {prior.name}": prior.digest}
     twin = twin.model_copy(
         update={

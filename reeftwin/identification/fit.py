@@ -115,7 +115,7 @@ def _pose_errors(predicted: Floats, measured: Floats, errors: Floats) -> None:
 def _soften(errors: Floats, scales: Floats, weight: float) -> None:
     """Shrink each error until its square is twice the negative log likelihood of a Student t."""
     for at in np.ndindex(errors.shape[:3]):
-        error = scale(vector(errors[at]), 1.0 / scales[at[1:]])
+        error = scale(vector(errors[at]), 1.0 / float(scales[at[1:]]))
         squared = dot(error, error) + 1e-12
         if math.isnan(squared):
             store(errors[at], 0, (0.0, 0.0, 0.0))

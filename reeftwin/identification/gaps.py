@@ -1,6 +1,6 @@
 """The gap: how far a twin's predictions end up from what was measured."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -91,8 +91,8 @@ class Gap:
 
     def description(self) -> str:
         return (
-            f"Errors of {self.twin.name} after {self.horizon:g} s, over {len(self.windows)} windows"
-            f" ({self.left_out} more lack measurements)."
+            f"Errors of the twin {self.twin.name!r} after {self.horizon:g} s, over "
+            f"{len(self.windows)} windows. Left out for missing measurements: {self.left_out}."
             + (" These figures are simulated." if self.simulated else "")
         )
 
@@ -104,9 +104,17 @@ def measure_gap(twin: Twin, runs: Sequence[Run], horizon: float = DEFAULT_HORIZO
     total = sum(map(len, starts))
     with progress("Predicting", total) as advance:
         tables = [
-            _run_errors(twin, run, run_starts, horizon, advance)
+            table
             for run, run_starts in zip(runs, starts, strict=True)
+            for table in _run_errors(twin, run, run_starts, horizon, advance)
         ]
+    if not tables:
+        names, longest = ", ".join(run.name for run in runs), max(run.duration for run in runs)
+        if total:
+            raise ReeftwinError(f"{names}: no window of {horizon:g} s has both poses and commands")
+        raise ReeftwinError(
+            f"{names}: lasts {longest:.1f} s, and a window needs twice the horizon of {horizon:g} s"
+        )
     windows = pd.concat(tables, ignore_index=True)
     return Gap(twin, runs, horizon, windows, total - len(windows))
 
@@ -121,15 +129,9 @@ def require_same_frame(twin: Twin, run: Run) -> None:
 
 def _run_errors(
     twin: Twin, run: Run, starts: Floats, horizon: float, advance: Advance
-) -> pd.DataFrame:
+) -> Iterator[pd.DataFrame]:
     require_same_frame(twin, run)
     signals = Signals(run)
-    if not len(starts):
-        raise ReeftwinError(
-            f"{run.name}: lasts {run.duration:.1f} s, and a window needs twice the horizon of "
-            f"{horizon:g} s"
-        )
-    tables = []
     for batch in np.split(starts, range(_WINDOWS_AT_ONCE, len(starts), _WINDOWS_AT_ONCE)):
         windows = cut_windows(signals, batch, horizon)
         if len(windows.start):
@@ -145,11 +147,8 @@ def _run_errors(
                 **_errors(predicted, windows, velocity),
                 **{f"baseline_{name}": errors for name, errors in baseline.items()},
             }
-            tables.append(pd.DataFrame(columns))
+            yield pd.DataFrame(columns)
         advance(len(batch))
-    if not tables:
-        raise ReeftwinError(f"{run.name}: no window of {horizon:g} s has both poses and commands")
-    return pd.concat(tables)
 
 
 def _errors(prediction: Prediction, windows: Windows, velocity: Floats) -> dict[str, Floats]:

@@ -1,6 +1,7 @@
 """Predicting windows by integrating the force model directly, with no contacts and no MuJoCo."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,20 +10,28 @@ from reeftwin.core.arrays import Floats, Record, Records
 from reeftwin.core.jit import kernel
 from reeftwin.core.spatial import (
     ZERO,
+    Vector,
     add,
     quaternion,
-    rotate,
     scale,
     store,
     subtract,
     turn_between,
-    unrotate,
+    turned,
     vector,
 )
 from reeftwin.identification.windows import WARM_UP_SECONDS, Windows
 from reeftwin.twin.dynamics import NO_WRENCH, OPEN_WATER, powered_acceleration
 from reeftwin.twin.state import POSE_SIZE, State, advanced, read_state, shifted, write_state
 from reeftwin.twin.thrusters import spin_up
+
+
+class Acceleration(NamedTuple):
+    linear: Vector
+    angular: Vector
+
+
+NO_ACCELERATION = Acceleration(ZERO, ZERO)
 
 
 def predict(vehicle: Record, mounts: Records, windows: Windows) -> Floats:
@@ -48,7 +57,9 @@ def _predict(
         state = _starting_state(vehicle, mounts, windows, window, thrusts)
         check = 0
         for step in range(windows.steps):
-            state = _stepped(vehicle, mounts, windows, window, step, thrusts, state)
+            state = _stepped(
+                vehicle, mounts, windows, window, step, thrusts, state, NO_ACCELERATION
+            )
             if step + 1 == windows.check_steps[check]:
                 marker = shifted(state, vector(vehicle.marker_offset))
                 store(poses[window, check], 0, marker.position)
@@ -91,33 +102,48 @@ def _starting_state(
 def _with_estimated_motion(
     vehicle: Record, mounts: Records, windows: Windows, window: int, thrusts: Floats, start: State
 ) -> State:
-    """Fly the twin through the lead, and correct its motion by the slope of its errors.
+    """Fly the twin through the lead, and correct it at each pose.
 
     The twin accounts for the quick changes that the commands cause. What it misses is smooth, so
-    a parabola through many poses follows it, with little noise and no lag.
+    the filter can average over many poses with no lag.
     """
     lead, offset = windows.lead, vector(vehicle.marker_offset)
-    marker = read_state(lead.poses[window, 0], lead.first_motion[window])
-    state = shifted(marker, scale(offset, -1.0))
+    first = lead.poses[window, 0]
+    marker = State(vector(first), quaternion(first, 3), ZERO, ZERO)
     step = math.floor(lead.steps[window, 0])
-    velocity_error, rate_error = ZERO, ZERO
+    state = shifted(marker, scale(offset, -1.0))
+    missing = NO_ACCELERATION
     for sample in range(lead.steps.shape[1]):
         while step < lead.steps[window, sample]:
-            state = _stepped(vehicle, mounts, windows, window, step, thrusts, state)
+            state = _stepped(vehicle, mounts, windows, window, step, thrusts, state, missing)
             step += 1
-        weight, measured = lead.slope_weights[window, sample], lead.poses[window, sample]
-        if weight != 0.0:
-            back = (lead.steps[window, sample] - step) * windows.time_step
-            marker = shifted(advanced(state, ZERO, ZERO, back), offset)
-            miss = subtract(vector(measured), marker.position)
-            turn = rotate(marker.attitude, turn_between(marker.attitude, quaternion(measured, 3)))
-            velocity_error = add(velocity_error, scale(miss, weight))
-            rate_error = add(rate_error, scale(turn, weight))
+        back = (lead.steps[window, sample] - step) * windows.time_step
+        marker = shifted(advanced(state, ZERO, ZERO, back), offset)
+        state, missing = _corrected(
+            state, missing, marker, lead.poses[window, sample], vector(lead.gains[window, sample])
+        )
     for remaining in range(step, 0):
-        state = _stepped(vehicle, mounts, windows, window, remaining, thrusts, state)
-    marker = shifted(state, offset)
-    rate = unrotate(start.attitude, add(rotate(marker.attitude, marker.rate), rate_error))
-    return State(start.position, start.attitude, add(marker.velocity, velocity_error), rate)
+        state = _stepped(vehicle, mounts, windows, window, remaining, thrusts, state, missing)
+    return State(start.position, start.attitude, shifted(state, offset).velocity, state.rate)
+
+
+@kernel
+def _corrected(
+    state: State, missing: Acceleration, expected: State, measured: Floats, gains: Vector
+) -> tuple[State, Acceleration]:
+    miss = subtract(vector(measured), expected.position)
+    turn = turn_between(expected.attitude, quaternion(measured, 3))
+    pose_gain, motion_gain, acceleration_gain = gains
+    corrected = State(
+        add(state.position, scale(miss, pose_gain)),
+        turned(state.attitude, scale(turn, pose_gain)),
+        add(state.velocity, scale(miss, motion_gain)),
+        add(state.rate, scale(turn, motion_gain)),
+    )
+    return corrected, Acceleration(
+        add(missing.linear, scale(miss, acceleration_gain)),
+        add(missing.angular, scale(turn, acceleration_gain)),
+    )
 
 
 @kernel
@@ -137,9 +163,12 @@ def _stepped(
     step: int,
     thrusts: Floats,
     state: State,
+    missing: Acceleration,
 ) -> State:
     _spin_up(vehicle, windows, window, step, thrusts)
     linear, angular = powered_acceleration(
         vehicle, mounts, thrusts, state, OPEN_WATER, NO_WRENCH, windows.time_step
     )
-    return advanced(state, linear, angular, windows.time_step)
+    return advanced(
+        state, add(linear, missing.linear), add(angular, missing.angular), windows.time_step
+    )

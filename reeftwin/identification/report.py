@@ -24,6 +24,7 @@ def gap_sections(gap: Gap) -> list[Section]:
             figure=motion_figure(gap, run),
         )
         for run in gap.runs
+        if (gap.windows["run"] == run.name).any()
     ]
     return [Section("The gap", gap.description(), gap.table(), error_figure(gap)), *traces]
 

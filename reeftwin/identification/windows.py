@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reeftwin.core.arrays import Flags, Floats, Ints
-from reeftwin.identification.signals import Signals, attitude_of, world_turn
+from reeftwin.identification.signals import LONGEST_GAP, Signals, attitude_of, world_turn
 from reeftwin.twin.dynamics import TIME_STEP
 from reeftwin.twin.simulation import LONGEST_DELAY
 
@@ -15,22 +15,21 @@ LEAD_SECONDS = 1.2
 """With no logged velocity, the poses of this long before a window give its starting velocity."""
 WARM_UP_SECONDS = 1.0
 
+_LONGEST_LEAD = 2 * LONGEST_GAP + 1e-6
 _LEAD_SAMPLES = 25
-_LEAD_MEMORY = 0.25  # Seconds in which a pose's weight falls by e.
-# Keeps the slope and the curvature of the fitted parabola finite when poses are few.
-_LEAD_RIDGE = np.diag([1e-12, 1e-7, 1e-4])
+_LEAD_MEMORY = 0.5  # Seconds in which a pose's weight falls by e.
+# The variance of a coordinate, its rate and its unexplained acceleration, over that of its noise.
+_LEAD_PRIOR = np.diag([1e6, 1e5, 1e3])
 
 
 class Lead(NamedTuple):
-    """Poses up to each window's start, oldest first. Spare places repeat one, with no weight."""
+    """Poses up to each window's start, oldest first. Spare places repeat one, with no gain."""
 
     steps: Floats
     """(window, sample) in time steps from the window's start, so never positive."""
     poses: Floats
-    slope_weights: Floats
-    """Weights that turn values at these times into their slope at the window's start."""
-    first_motion: Floats
-    """(window, 6) a rough velocity and rate at the oldest pose."""
+    gains: Floats
+    """(window, sample, 3) of a fading-memory Kalman filter, for pose, motion and acceleration."""
 
 
 class Windows(NamedTuple):
@@ -46,7 +45,7 @@ class Windows(NamedTuple):
     """(window, step), NaN where the run has none."""
     start_pose: Floats
     start_motion: Floats
-    """Logged, or else from the lead's poses alone."""
+    """Logged, or else from the last two poses alone."""
     velocity_logged: Flags
     lead: Lead
     check_steps: Ints
@@ -78,11 +77,10 @@ def cut_windows(signals: Signals, starts: Floats, horizon: float, checks: int = 
     )
     starts, velocity_logged = starts[measured], velocity_logged[measured]
 
-    earlier = math.ceil((LEAD_SECONDS + WARM_UP_SECONDS + LONGEST_DELAY) / time_step) + 3
+    earlier = math.ceil((_LONGEST_LEAD + WARM_UP_SECONDS + LONGEST_DELAY) / time_step) + 3
     edges = starts[:, None] + time_step * np.arange(-earlier, steps + 1)
     check_steps = np.unique(np.ceil(steps * np.arange(1, checks + 1) / checks)).astype(np.int64)
     start_pose = signals.pose(starts)
-    lead, lead_motion = _lead(signals, starts, time_step)
     logged = signals.logged_velocity(starts)
     logged[:, :3] = attitude_of(start_pose).apply(logged[:, :3])
     return Windows(
@@ -92,9 +90,9 @@ def cut_windows(signals: Signals, starts: Floats, horizon: float, checks: int = 
         signals.mean_pwm(edges),
         signals.voltage(edges[:, :-1]).astype(np.float32),
         start_pose,
-        np.where(velocity_logged[:, None], logged, lead_motion),
+        np.where(velocity_logged[:, None], logged, _last_motion(signals, starts)),
         velocity_logged,
-        lead,
+        _lead(signals, starts, time_step),
         check_steps,
         signals.pose(starts[:, None] + time_step * check_steps),
     )
@@ -118,34 +116,40 @@ def join_windows(parts: Sequence[Windows], every: int = 1) -> Windows:
 
 def _lead_range(signals: Signals, starts: Floats) -> Ints:
     """For each start, the index of the lead's first pose, and that past its last."""
-    return np.searchsorted(signals.pose_times, [starts - LEAD_SECONDS, starts + 1e-6])
+    earliest, first, past_last = np.searchsorted(
+        signals.pose_times, [starts - _LONGEST_LEAD, starts - LEAD_SECONDS, starts + 1e-6]
+    )
+    # Where poses are sparse, reach further back for the two that a velocity needs.
+    return np.array([np.maximum(np.minimum(first, past_last - 2), earliest), past_last])
 
 
-def _lead(signals: Signals, starts: Floats, time_step: float) -> tuple[Lead, Floats]:
-    """The poses before each start, and the motion at the start that they alone suggest."""
+def _lead(signals: Signals, starts: Floats, time_step: float) -> Lead:
     first, past_last = _lead_range(signals, starts)
     last = np.maximum(past_last - 1, 0)[:, None]
     # Where there are too many poses, keep more of the recent ones, which weigh most.
     back = np.linspace(1, 0, _LEAD_SAMPLES) ** 1.5 * np.maximum(last - first[:, None], 0)
     index = last - np.round(back).astype(int)
     ages = np.minimum(signals.pose_times[index] - starts[:, None], 0.0)
+    # Each coordinate has a value, a rate and an acceleration, and all share one covariance.
+    covariance = np.tile(_LEAD_PRIOR, (len(starts), 1, 1))
+    gains = np.zeros((*index.shape, 3))
     distinct = np.diff(index, prepend=-1) > 0
-    poses = signals.poses[index]
-    turns = world_turn(np.concatenate([poses[:, :1], poses[:, :-1]], axis=1), poses)
-    path = np.concatenate([poses[..., :3] - poses[:, :1, :3], np.cumsum(turns, axis=1)], axis=2)
-
-    def motion_at(times: Floats, pose: Floats) -> Floats:
-        motion = np.einsum("ws,wsc->wc", _slope_weights(times, distinct), path)
-        motion[:, 3:] = attitude_of(pose).apply(motion[:, 3:], inverse=True)
-        return motion
-
-    first_motion = motion_at(ages - ages[:, :1], poses[:, 0])
-    lead = Lead(ages / time_step, poses, _slope_weights(ages, distinct), first_motion)
-    return lead, motion_at(ages, poses[:, -1])
+    for sample, interval in enumerate(np.diff(ages, prepend=ages[:, :1]).T):
+        seconds = interval[:, None, None]
+        advance = np.eye(3) + seconds * np.eye(3, k=1) + seconds**2 / 2 * np.eye(3, k=2)
+        covariance = advance @ covariance @ advance.mT * np.exp(seconds / _LEAD_MEMORY)
+        gain = distinct[:, sample, None] * covariance[:, 0] / (covariance[:, :1, 0] + 1.0)
+        covariance -= gain[..., None] * covariance[:, :1]
+        gains[:, sample] = gain
+    return Lead(ages / time_step, signals.poses[index], gains)
 
 
-def _slope_weights(times: Floats, used: Flags) -> Floats:
-    """Weights that give the slope at time zero of a parabola fitted to values at `times`."""
-    basis = np.stack([np.ones_like(times), times, times**2 / 2], axis=1)
-    weighted = basis * (used * np.exp(-np.abs(times) / _LEAD_MEMORY))[:, None]
-    return np.linalg.solve(weighted @ basis.mT + _LEAD_RIDGE, weighted)[:, 1].copy()
+def _last_motion(signals: Signals, starts: Floats) -> Floats:
+    """The motion between the last pose before each start and one a little earlier."""
+    times = signals.pose_times
+    last = np.maximum(_lead_range(signals, starts)[1] - 1, 0)
+    earlier = np.maximum(np.searchsorted(times, times[last] - 0.09) - 1, 0)
+    before, after = signals.poses[earlier], signals.poses[last]
+    turn = attitude_of(after).apply(world_turn(before, after), inverse=True)
+    seconds = np.maximum(times[last] - times[earlier], 1e-3)
+    return np.hstack([after[:, :3] - before[:, :3], turn]) / seconds[:, None]

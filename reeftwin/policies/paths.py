@@ -1,5 +1,7 @@
 """Paths through the tank, seen from above."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,7 +15,10 @@ from reeftwin.twin.plant import Layout
 from reeftwin.twin.scene import Scene
 
 _COLOURS = {"healthy_coral": "tab:orange", "unhealthy_coral": "white", "bucket": "lightsteelblue"}
-_LINES = ({"color": "tab:blue"}, {"color": "dimgrey", "linestyle": "--", "linewidth": 1})
+_LINES: tuple[dict[str, Any], ...] = (
+    {"color": "tab:blue"},
+    {"color": "dimgrey", "linestyle": "--", "linewidth": 1},
+)
 
 
 def paths_figure(scene: Scene, layout: Layout, paths: dict[str, list[Floats]]) -> Figure:
@@ -48,5 +53,5 @@ def _draw_floor(axes: Axes, scene: Scene, objects: Floats) -> None:
         axes.add_patch(Rectangle(box.low[:2], np.ptp(box.x), np.ptp(box.y), color="grey"))
     for kind, (x, y, _) in zip(scene.objects, objects, strict=True):
         if not np.isnan(x):
-            style = {"facecolor": _COLOURS[kind], "label": kind.replace("_", " ")}
-            axes.add_patch(Circle((x, y), BUCKET_RADIUS, edgecolor="grey", **style))
+            disc = Circle((x, y), BUCKET_RADIUS, edgecolor="grey", facecolor=_COLOURS[kind])
+            axes.add_patch(disc).set_label(kind.replace("_", " "))

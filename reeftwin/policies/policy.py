@@ -11,7 +11,7 @@ import torch
 from stable_baselines3.common.policies import ActorCriticPolicy
 
 from reeftwin.core.arrays import Floats
-from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.errors import ReeftwinError, blaming
 from reeftwin.core.files import Document, PathLike, Provenance, writing
 from reeftwin.policies.episodes import Setup
 from reeftwin.policies.vec_env import spaces_of
@@ -70,13 +70,15 @@ def load_policy(policy: Policy | PathLike) -> Policy:
             "`reeftwin train` makes one"
         )
     info = PolicyInfo.read(folder / POLICY_FILE)
-    network = ActorCriticPolicy(
-        *spaces_of(info.setup.make_task(1)), lambda _: 0.0, **network_options(info.layers)
-    )
+    with blaming(folder / POLICY_FILE):
+        task = info.setup.make_task(1)
+    network = ActorCriticPolicy(*spaces_of(task), lambda _: 0.0, **network_options(info.layers))
     try:
         with np.load(folder / WEIGHTS_FILE, allow_pickle=False) as arrays:
-            network.load_state_dict({name: torch.from_numpy(arrays[name]) for name in arrays})
-    except (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile):
+            network.load_state_dict(
+                {name: torch.from_numpy(np.asarray_chkfinite(arrays[name])) for name in arrays}
+            )
+    except (OSError, EOFError, TypeError, ValueError, RuntimeError, zipfile.BadZipFile):
         raise ReeftwinError(
             f"{folder / WEIGHTS_FILE}: missing, damaged, or not this policy's weights"
         ) from None

@@ -12,7 +12,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import LinearSchedule
 
-from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.errors import ReeftwinError, blaming
 from reeftwin.core.files import PathLike, Provenance, check_output
 from reeftwin.core.progress import Advance, progress
 from reeftwin.core.tank import Tank
@@ -21,7 +21,7 @@ from reeftwin.policies.policy import POLICY_FILE, Policy, PolicyInfo, network_op
 from reeftwin.policies.vec_env import TaskVecEnv
 from reeftwin.twin import Twin, load_twin
 
-DEFAULT_STEPS = 4_000_000
+DEFAULT_STEPS = 2_000_000
 LAYERS = (64, 64)
 
 _WORLDS = 512
@@ -53,6 +53,8 @@ def train(
         raise ReeftwinError("train for at least one step")
     twin = load_twin(twin)
     setup = Setup.create(task, tank, settings)
+    with blaming(task if tank is None or isinstance(tank, Tank) else tank):
+        setup.make_task(1).draw_layout(np.random.default_rng(seed), _WORLDS, training=False)
     made_by = Provenance(command="train", inputs={f"twin {twin.name}": twin.digest}, seed=seed)
     info = PolicyInfo.checked(
         {
@@ -82,6 +84,8 @@ def train(
         device="cpu",
     )
     model.set_logger(Logger(folder=None, output_formats=[]))
+    rollout = environments.num_envs * _ROLLOUT_STEPS
+    steps = max(steps // rollout, 1) * rollout
     with one_torch_thread(), progress("Training", steps) as advance:
         model.learn(steps, _ShowProgress(advance))
     policy = Policy(info.model_copy(update={"steps": model.num_timesteps}), twin, model.policy)

@@ -128,7 +128,7 @@ def _control(
         memory, state = memories[at], read_state(pose[at], motion[at])
         surge, sway, yaw = _follow_reference(vehicle, limits, setpoints[at], memory)
         linear, angular = _feedback(
-            state, setpoints[at].height, memory, blind_seconds[at] < BLIND_SECONDS
+            state, setpoints[at].height, memory, float(blind_seconds[at]) < BLIND_SECONDS
         )
         flow, rate = (
             (memory.reference[0], memory.reference[1], 0.0),
@@ -144,7 +144,7 @@ def _control(
             Wrench(force, wrench.moment),
             flow,
             rate,
-            voltage[at],
+            float(voltage[at]),
             limits.output,
             memory.outputs,
             sticks[at],

@@ -41,7 +41,7 @@ class Estimator:
         self.pose[..., 3] = 1.0
         self.motion: Floats = np.zeros((*shape, 6))
         self.blind_seconds: Floats = np.full(shape, np.inf)
-        self._marker_offset = twin.parameters["marker_offset"]
+        self._marker_offset = tuple(twin.record["marker_offset"].tolist())
 
     def reset(self, worlds: Ints, pose: Floats) -> None:
         """Start these worlds again, at rest at `pose`. Their next measurement is taken as it is."""
@@ -80,7 +80,7 @@ def _update(
         state = advanced(state, ZERO, ZERO, seconds)
         blind_seconds[at] += seconds
         if not math.isnan(marker_pose[at][0]):
-            state = _corrected(state, marker_pose[at], marker_offset, blind_seconds[at], age)
+            state = _corrected(state, marker_pose[at], marker_offset, float(blind_seconds[at]), age)
             blind_seconds[at] = 0.0
         write_state(state, pose[at], motion[at])
 

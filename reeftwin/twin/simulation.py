@@ -7,6 +7,7 @@ from mujoco.batch import Batch
 
 from reeftwin.core.ardusub import MOTORS, PWM_NEUTRAL
 from reeftwin.core.arrays import Flags, Floats, Ints, Records
+from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.jit import kernel
 from reeftwin.core.spatial import scale, store, vector
 from reeftwin.core.workers import core_count
@@ -20,6 +21,7 @@ from reeftwin.twin.twin import Twin
 
 LONGEST_DELAY = float(UPPER[NAMES.index("thrust_delay")])
 
+_ABSURD_FORCE = 1e8
 _WORLDS_PER_THREAD = 16  # With fewer, waking a thread costs more than it saves.
 
 
@@ -61,7 +63,7 @@ class Simulation:
         self._vehicles = as_records(self.parameters)
         self._mounts = MOUNTS[twin.frame]
         self._surface = self.scene.tank.surface if self.scene.tank else math.inf
-        self._rigid_body = (float(self.model.body_mass.max()), float(self.model.body_inertia.max()))
+        self._rigid_body = (float(self.model.dof_M0[0]), float(self.model.dof_M0[3]))
         self._applied = self._batch.bind("qfrc_applied").reshape(*shape, 6)
         self._contacts = self._batch.bind("sensordata")
         remembered_steps = math.ceil(LONGEST_DELAY / time_step) + 2
@@ -105,6 +107,9 @@ class Simulation:
             self.time_step,
             self._applied,
         )
+        # MuJoCo would quietly restart such a world, and the result would look real.
+        if not np.abs(self._applied).max() < _ABSURD_FORCE:
+            raise ReeftwinError("the simulation diverged: check the twin's inertia and damping")
         self._batch.step()
 
 
@@ -114,7 +119,9 @@ def _spin_up_all(
 ) -> None:
     for world, agent in np.ndindex(vehicles.shape):
         at = world, agent
-        spin_up(vehicles[at], history[:, world, agent], now, voltage[at], thrusts[at], seconds)
+        spin_up(
+            vehicles[at], history[:, world, agent], now, float(voltage[at]), thrusts[at], seconds
+        )
 
 
 @kernel

@@ -11,6 +11,7 @@ from reeftwin.core.spatial import clamp, levelled, quaternion
 from reeftwin.core.tank import Tank
 from reeftwin.twin.hydrodynamics import HULL
 
+_WALLS = 4
 _FAR = 1e6
 _ATTEMPTS = 300
 
@@ -92,3 +93,29 @@ def free_place(barriers: Floats, margin: float, taken: Floats, spacing: float) -
         if room >= margin and nearest(taken, place)[1] >= spacing:
             return place
     return complex(math.nan, math.nan)
+
+
+@kernel
+def way_round(barriers: Floats, start: complex, goal: complex, berth: float) -> complex:
+    """Where to head: `goal`, or if an obstacle is in the way, `berth` off its best corner."""
+    if len(barriers) == _WALLS or _is_clear(barriers, start, goal, 0.6 * berth):
+        return goal
+    best, least = goal, math.inf
+    for index, east, north in np.ndindex((len(barriers), 2, 2)):
+        outwards = complex(2 * east - 1, 2 * north - 1)
+        corner = complex(barriers[index, east, 0], barriers[index, north, 1]) + berth * outwards
+        if length(corner - start) > 0.2 and _is_clear(barriers, start, corner, 0.6 * berth):
+            detour = length(corner - start) + length(goal - corner)
+            detour += 0.0 if _is_clear(barriers, corner, goal, 0.6 * berth) else 4.0 * berth
+            if detour < least:
+                best, least = corner, detour
+    return best
+
+
+@kernel
+def _is_clear(barriers: Floats, start: complex, end: complex, berth: float) -> bool:
+    for tick, index in np.ndindex((20, len(barriers))):
+        place = end + (start - end) * tick / 20
+        if length(towards_barrier(barriers[index], place)) < berth:
+            return False
+    return True

@@ -153,9 +153,8 @@ class Coral(Task):
     def _floor(self, state: WorldState) -> rules.Floor:
         healthy, unhealthy = self._ends
         objects = state.objects
-        return rules.Floor(
-            objects[:, :healthy], objects[:, healthy:unhealthy], objects[:, unhealthy:]
-        )
+        standing = np.where(self._score.taken[..., None], np.nan, objects[:, :healthy])
+        return rules.Floor(standing, objects[:, healthy:unhealthy], objects[:, unhealthy:])
 
     def _view(self, state: WorldState) -> tuple[Floats, Floats, rules.Floor, Floats, Flags]:
         """What the vehicle knows."""

@@ -14,12 +14,16 @@ from reeftwin.policies.tasks.planar import (
     heading,
     hull_clearance,
     length,
+    nearest,
     point,
     towards_barrier,
+    way_round,
 )
 
-_FORESIGHT = 0.4  # Seconds: about the autopilot's lag.
+_FORESIGHT = 0.3  # Seconds: about the autopilot's lag.
 _CORAL_BERTH = REACH + 0.09
+_TURNING_ROOM = 0.2
+_HULL_BERTH = 0.55
 _WALL_BERTH = 0.15
 _LOOK_AHEAD = 1.0
 _COURSES = 48
@@ -45,14 +49,20 @@ def steer(
         centre = point(pose[at]) + point(motion[at]) * _FORESIGHT
         facing, gripper = heading(pose[at]) * swing, centre + arm * swing
 
-        offset, distance = nearest_goal(floor, world, carrying[at], point(pose[at]) + arm)
+        offset, distance = nearest_goal(floor, world, bool(carrying[at]), point(pose[at]) + arm)
         if math.isinf(distance):
             continue
         goal = point(pose[at]) + arm + offset
+        corner = way_round(barriers, centre, goal, _HULL_BERTH)
+        if corner != goal:  # It is the hull that must clear the corner.
+            goal = corner + arm * swing + 0.3 * direction(corner - centre)
         bearing = cmath.phase((goal - centre) * facing.conjugate())
         yaw_rate = clamp(_TURN_GAIN * bearing, -top_yaw_rate, top_yaw_rate)
 
         course = _clear_course(gripper, goal, floor.unhealthy[world])
+        # The hull and the turn answer at different rates, which matters close to a coral.
+        room = nearest(floor.unhealthy[world], gripper)[1] - REACH
+        yaw_rate *= clamp(room / _TURNING_ROOM, 0.3, 1.0)
         velocity = _hull_velocity(course, 1j * yaw_rate * arm * swing, top_speed)
         velocity = _off_walls(velocity, centre, facing, barriers) * facing.conjugate() / top_speed
         actions[at][0], actions[at][1] = velocity.real, velocity.imag

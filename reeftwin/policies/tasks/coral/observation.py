@@ -43,7 +43,7 @@ def observe(
         _put(row, _MOTION, velocity / _TYPICAL_SPEED, motion[at][5] / _TYPICAL_YAW_RATE)
         row[_MOTION + 3] = carrying[at]
 
-        goal, distance = nearest_goal(floor, world, carrying[at], gripper)
+        goal, distance = nearest_goal(floor, world, bool(carrying[at]), gripper)
         if math.isfinite(distance):
             from_centre = goal + gripper - centre
             _put(row, _GOAL, direction(goal) * to_own_axes, math.exp(-2.0 * distance))

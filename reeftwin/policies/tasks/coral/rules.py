@@ -78,8 +78,8 @@ def apply_rules(
         event, gripper, before = events[at], gripper_point(pose[at]), point(score.last_gripper[at])
         _remember(score.last_gripper[at], gripper)
 
-        distance = nearest_goal(floor, world, score.carrying[at], gripper)[1]
-        distance_before = nearest_goal(floor, world, score.carrying[at], before)[1]
+        distance = nearest_goal(floor, world, bool(score.carrying[at]), gripper)[1]
+        distance_before = nearest_goal(floor, world, bool(score.carrying[at]), before)[1]
         event.progress = 0.0 if math.isinf(distance) else distance_before - distance
         event.deliver = distance <= REACH and score.carrying[at]
         event.pick = distance <= REACH and not score.carrying[at]
