@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reeftwin.core.ardusub import MOTORS, STICKS
+from reeftwin.core.ardusub import MOTORS
 from reeftwin.core.arrays import Floats, Record, Records
 from reeftwin.core.jit import kernel
 from reeftwin.core.mixer import FACTORS, HORIZONTAL_MOTORS, limit_group
@@ -28,6 +28,7 @@ class Allocation(NamedTuple):
     mounts: Records
     wrench_to_thrusts: Floats
     outputs_to_sticks: Floats
+    sticks_to_outputs: Floats
 
 
 def allocation_for(twin: Twin) -> Allocation:
@@ -37,9 +38,8 @@ def allocation_for(twin: Twin) -> Allocation:
     thrusts_to_wrench = np.hstack([mounts["direction"], levers]).T * gains
     # An axis with no stick, as pitch on the standard frame, is left to itself.
     thrusts_to_wrench[~factors.any(axis=0)] = 0.0
-    outputs_to_sticks = np.zeros((len(STICKS), MOTORS))
-    outputs_to_sticks[:, : len(factors)] = np.linalg.pinv(factors)
-    return Allocation(mounts, np.linalg.pinv(thrusts_to_wrench), outputs_to_sticks)
+    mixer = np.pad(factors, ((0, MOTORS - len(factors)), (0, 0)))
+    return Allocation(mounts, np.linalg.pinv(thrusts_to_wrench), np.linalg.pinv(mixer), mixer)
 
 
 @kernel
@@ -65,9 +65,18 @@ def allocate(
     sag = 1.0 / max(2.0 - sag_divisor(vehicle, outputs), 0.25)
     for motor in range(MOTORS):
         outputs[motor] = output_for(vehicle, outputs[motor] * sag, voltage)
+    # The sticks can't give every set of outputs, so the limit applies to what they do give.
+    _multiply(allocation.outputs_to_sticks, outputs, sticks)
+    _multiply(allocation.sticks_to_outputs, sticks, outputs)
     limit_group(outputs[:HORIZONTAL_MOTORS], output_limit)
     limit_group(outputs[HORIZONTAL_MOTORS:], output_limit)
-    for stick in range(len(sticks)):
-        sticks[stick] = 0.0
-        for motor in range(MOTORS):
-            sticks[stick] += allocation.outputs_to_sticks[stick, motor] * outputs[motor]
+    _multiply(allocation.outputs_to_sticks, outputs, sticks)
+
+
+@kernel
+def _multiply(matrix: Floats, values: Floats, product: Floats) -> None:
+    for row in range(len(product)):
+        total = 0.0
+        for column in range(len(values)):
+            total += matrix[row, column] * values[column]
+        product[row] = total

@@ -79,7 +79,7 @@ def _update(
         state = State(last.position, last.attitude, last.velocity, vector(gyro[at]))
         state = advanced(state, ZERO, ZERO, seconds)
         blind_seconds[at] += seconds
-        if not math.isnan(marker_pose[at][0]):
+        if _is_finite(marker_pose[at]):
             state = _corrected(state, marker_pose[at], marker_offset, float(blind_seconds[at]), age)
             blind_seconds[at] = 0.0
         write_state(state, pose[at], motion[at])
@@ -98,9 +98,19 @@ def _corrected(
     pole = math.exp(-BANDWIDTH * interval)
     alpha, beta = 1.0 - pole * pole, (1.0 - pole) ** 2
     surprise = subtract(add(position, scale(state.velocity, age)), state.position)
+    # The correction belongs to the moment of the measurement, and is carried on from there.
+    push = scale(surprise, beta / max(interval, 1e-3))
     return State(
-        add(state.position, scale(surprise, alpha)),
+        add(state.position, add(scale(surprise, alpha), scale(push, age))),
         turned(attitude, scale(turn_between(attitude, state.attitude), pole)),
-        add(state.velocity, scale(surprise, beta / max(interval, 1e-3))),
+        add(state.velocity, push),
         state.rate,
     )
+
+
+@kernel
+def _is_finite(values: Floats) -> bool:
+    total = 0.0
+    for value in values:
+        total += value
+    return math.isfinite(total)

@@ -33,6 +33,8 @@ class Parameter:
     meaning: str
     components: tuple[str, ...] = ()
     fitted: bool = True
+    variation: float = 1.0
+    """The share of the prior's width that randomisation works with."""
 
 
 # fmt: off
@@ -85,7 +87,7 @@ PARAMETERS = (
     Parameter("thruster_offset", "m", (0, 0, 0), (-0.15, 0.15), (0.04, 0),
               "Of all thrusters from their drawn places", XYZ),
     Parameter("marker_offset", "m", (0, 0, 0), (-0.6, 0.6), (0.1, 0),
-              "The point whose position is tracked", XYZ),
+              "The point whose position is tracked", XYZ, variation=0.1),
 )
 # fmt: on
 
@@ -103,6 +105,7 @@ DEFAULTS = np.hstack([parameter.default for parameter in PARAMETERS]).astype(flo
 LOWER, UPPER = np.array([parameter.bounds for parameter in SCALARS], dtype=float).T
 FITTED = np.array([parameter.fitted for parameter in SCALARS])
 
+_VARIATION = np.array([parameter.variation for parameter in SCALARS])
 _ABSOLUTE, _RELATIVE = np.array([parameter.prior for parameter in SCALARS]).T
 _RELATIVE = np.maximum(_RELATIVE, 1e-9)
 
@@ -123,5 +126,5 @@ def unstandardise(coordinates: Floats) -> Floats:
 
 def randomise(values: Floats, spread: float, count: int, rng: np.random.Generator) -> Floats:
     """Draw `count` vehicles around `values`, with `spread` times the width of each prior."""
-    offsets = spread * np.clip(rng.standard_normal((count, len(values))), -2.5, 2.5)
+    offsets = spread * _VARIATION * np.clip(rng.standard_normal((count, len(values))), -2.5, 2.5)
     return unstandardise(standardise(values) + offsets)

@@ -15,6 +15,7 @@ from reeftwin.twin.sensors import Noise, Sensors
 from reeftwin.twin.simulation import Simulation
 from reeftwin.twin.twin import Twin
 
+_REBOUND_SECONDS = 1.0  # Contacts closer together than this are one collision.
 _OUT_OF_THE_WAY = (0.0, 0.0, -1000.0)
 
 
@@ -83,7 +84,7 @@ class TwinPlant:
         self.sensors = Sensors(self.simulation, noise or Noise(), rng)
         self._estimator = Estimator(twin, shape)
         self._autopilot = Autopilot(twin, shape, limits)
-        self._touching = np.zeros(shape, dtype=bool)
+        self._clear_seconds = np.full(shape, np.inf)
         self.state = WorldState(
             self.simulation.pose,
             self._estimator.pose,
@@ -105,7 +106,7 @@ class TwinPlant:
         )
         self.state.objects[worlds] = layout.objects
         self.state.collisions[worlds] = 0
-        self._touching[worlds] = False
+        self._clear_seconds[worlds] = np.inf
         self._autopilot.reset(worlds)
         self._estimator.reset(worlds, layout.pose)
 
@@ -117,8 +118,8 @@ class TwinPlant:
             simulation.step(mix(sticks, self._true_twin.frame))
             self._estimator.update(PERIOD, self.sensors.motion_capture(), self.sensors.gyro())
             touching = simulation.touching
-            collisions += touching & ~self._touching
-            self._touching = touching
+            collisions += touching & (self._clear_seconds > _REBOUND_SECONDS)
+            self._clear_seconds = np.where(touching, 0.0, self._clear_seconds + PERIOD)
 
     def remove_objects(self, removed: Flags) -> None:
         self.state.objects[removed] = np.nan
