@@ -24,6 +24,7 @@ FACTORS: dict[Frame, Floats] = {
 def mix(sticks: Floats, frame: Frame = "heavy") -> Floats:
     """PWM in µs, shaped (..., 8), for `sticks` shaped (..., 6) in the order of `STICKS`."""
     rows = np.clip(np.asarray(sticks, dtype=float), -1.0, 1.0).reshape(-1, len(STICKS))
+    rows[np.isnan(rows)] = 0.0
     pwm = np.empty((len(rows), MOTORS))
     _mix_rows(FACTORS[frame], rows, pwm)
     return pwm.reshape(*np.shape(sticks)[:-1], MOTORS)

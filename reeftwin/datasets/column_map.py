@@ -10,6 +10,7 @@ from reeftwin.core.files import Settings
 from reeftwin.core.frames import Axes
 from reeftwin.datasets.run import COLUMNS
 
+_TABLE_STREAMS = {name: COLUMNS[name] for name in ("pose", "velocity", "pwm", "sticks", "battery")}
 POSITION, QUATERNION = COLUMNS["pose"][:3], COLUMNS["pose"][3:]
 EULER = ("roll", "pitch", "yaw")
 
@@ -55,7 +56,7 @@ class ColumnMap(Settings):
     @property
     def streams(self) -> dict[str, tuple[str, ...]]:
         """The quantities that each stream is made from."""
-        streams = COLUMNS | {"pose": POSITION + (EULER if self.euler else QUATERNION)}
+        streams = _TABLE_STREAMS | {"pose": POSITION + (EULER if self.euler else QUATERNION)}
         return {name: streams[name] for name in streams if name not in self.ignore}
 
     def column(self, quantity: str) -> str:
@@ -70,11 +71,11 @@ class ColumnMap(Settings):
             raise ValueError("give either euler or a quaternion's columns")
         if self.rate and ("time" in self.columns or self.units.states("time")):
             raise ValueError("give either a rate or a time column")
-        measured = [name for names in COLUMNS.values() for name in names]
+        measured = [name for names in _TABLE_STREAMS.values() for name in names]
         measured += EULER if self.euler else ()
         _require_among("columns", self.columns, ["time", *measured])
         _require_among("negate", self.negate, [n for n in measured if n not in COLUMNS["pwm"]])
-        _require_among("ignore", self.ignore, [name for name in COLUMNS if name != "pose"])
+        _require_among("ignore", self.ignore, [name for name in _TABLE_STREAMS if name != "pose"])
         _require_among("reversed_motors", self.reversed_motors, range(1, MOTORS + 1))
         return self
 

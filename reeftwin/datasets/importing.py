@@ -10,7 +10,7 @@ from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike, Provenance, check_output, sha256
 from reeftwin.datasets.column_map import ColumnMap
 from reeftwin.datasets.importers import importer_for
-from reeftwin.datasets.recording import Recording
+from reeftwin.datasets.recording import Hints, Recording
 from reeftwin.datasets.run import RUN_FILE, Run, RunInfo
 
 
@@ -37,7 +37,9 @@ def import_run(
     _require_outside(inputs, Path(out))
 
     importers = [importer_for(path) for path in paths]
-    recordings = [read(path, column_map) for read, path in zip(importers, paths, strict=True)]
+    recordings = [
+        read(path, Hints(column_map)) for read, path in zip(importers, paths, strict=True)
+    ]
     _require_distinct_streams(recordings)
     _require_needed_streams(recordings, column_map)
     _require_overlap(recordings)

@@ -26,6 +26,11 @@ COLUMNS: dict[str, tuple[str, ...]] = {
     "pwm": tuple(f"pwm{motor}" for motor in range(1, MOTORS + 1)),
     "sticks": tuple(f"stick_{name}" for name in STICKS),
     "battery": ("voltage",),
+    "attitude": ("qw", "qx", "qy", "qz"),
+    "imu": ("p", "q", "r", "ax", "ay", "az"),
+    "depth": ("depth",),
+    "status": ("armed", "mode"),
+    "objects": ("x", "y", "z", "qw", "qx", "qy", "qz"),  # With each body's `name`.
 }
 
 

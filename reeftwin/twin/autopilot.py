@@ -126,9 +126,14 @@ def _control(
 ) -> None:
     for at in np.ndindex(memories.shape):
         memory, state = memories[at], read_state(pose[at], motion[at])
-        surge, sway, yaw = _follow_reference(vehicle, limits, setpoints[at], memory)
+        setpoint = setpoints[at]
+        wanted = (_or(setpoint.surge, 0.0), _or(setpoint.sway, 0.0), _or(setpoint.yaw_rate, 0.0))
+        surge, sway, yaw = _follow_reference(vehicle, limits, wanted, memory)
         linear, angular = _feedback(
-            state, setpoints[at].height, memory, float(blind_seconds[at]) < BLIND_SECONDS
+            state,
+            _or(setpoint.height, state.position[2]),
+            memory,
+            float(blind_seconds[at]) < BLIND_SECONDS,
         )
         flow, rate = (
             (memory.reference[0], memory.reference[1], 0.0),
@@ -152,14 +157,18 @@ def _control(
 
 
 @kernel
-def _follow_reference(vehicle: Record, limits: _Limits, setpoint: Record, memory: Record) -> Vector:
+def _or(value: float, fallback: float) -> float:
+    """A NaN would stay in the integrators for good."""
+    return value if math.isfinite(value) else fallback
+
+
+@kernel
+def _follow_reference(vehicle: Record, limits: _Limits, wanted: Vector, memory: Record) -> Vector:
     """Ease the reference towards the limited setpoint, and return its acceleration."""
-    within_limit = limits.speed / max(norm((setpoint.surge, setpoint.sway, 0.0)), limits.speed)
-    wanted = (
-        setpoint.surge * within_limit,
-        setpoint.sway * within_limit,
-        clamp(setpoint.yaw_rate, -limits.yaw_rate, limits.yaw_rate),
-    )
+    surge, sway, yaw_rate = wanted
+    within_limit = limits.speed / max(norm((surge, sway, 0.0)), limits.speed)
+    yaw_rate = clamp(yaw_rate, -limits.yaw_rate, limits.yaw_rate)
+    wanted = (surge * within_limit, sway * within_limit, yaw_rate)
     reference, expected = vector(memory.reference), vector(memory.expected)
     # Feedback on the reference itself would fight the thrusters' lag, and triple the error.
     response = PERIOD / (PERIOD + vehicle.thrust_delay + vehicle.thrust_lag + 0.05)

@@ -76,7 +76,8 @@ def _update(
 ) -> None:
     for at in np.ndindex(blind_seconds.shape):
         last = read_state(pose[at], motion[at])
-        state = State(last.position, last.attitude, last.velocity, vector(gyro[at]))
+        rate = vector(gyro[at]) if _is_finite(gyro[at]) else last.rate
+        state = State(last.position, last.attitude, last.velocity, rate)
         state = advanced(state, ZERO, ZERO, seconds)
         blind_seconds[at] += seconds
         if _is_finite(marker_pose[at]):

@@ -13,7 +13,7 @@ import pyarrow.csv
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.datasets.column_map import ColumnMap
 from reeftwin.datasets.limits import check_size
-from reeftwin.datasets.recording import Recording
+from reeftwin.datasets.recording import Hints, Recording
 from reeftwin.datasets.tables.cells import Source, read_cells
 from reeftwin.datasets.tables.header import count_known, find_columns
 from reeftwin.datasets.tables.streams import to_recording
@@ -40,7 +40,8 @@ def recognises(head: bytes) -> bool:
     return head.startswith(_GZIP) or b"\0" not in head[:_TEXT_BYTES]
 
 
-def read(path: Path, column_map: ColumnMap) -> Recording:
+def read(path: Path, hints: Hints) -> Recording:
+    column_map = hints.column_map
     try:
         layout = _find_layout(path, column_map)
         found = find_columns(path, layout.header, column_map)

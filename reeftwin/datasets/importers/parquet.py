@@ -6,9 +6,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from reeftwin.core.errors import ReeftwinError
-from reeftwin.datasets.column_map import ColumnMap
 from reeftwin.datasets.limits import check_size
-from reeftwin.datasets.recording import Recording
+from reeftwin.datasets.recording import Hints, Recording
 from reeftwin.datasets.tables.cells import Source, read_cells
 from reeftwin.datasets.tables.header import find_columns
 from reeftwin.datasets.tables.streams import to_recording
@@ -18,7 +17,8 @@ def recognises(head: bytes) -> bool:
     return head.startswith(b"PAR1")
 
 
-def read(path: Path, column_map: ColumnMap) -> Recording:
+def read(path: Path, hints: Hints) -> Recording:
+    column_map = hints.column_map
     try:
         with pq.ParquetFile(path) as file:
             check_size(path, rows=file.metadata.num_rows)
