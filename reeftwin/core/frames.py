@@ -103,6 +103,21 @@ def quaternion_from_euler(roll_pitch_yaw: Floats, order: str = "ZYX") -> Floats:
     return np.where(lost, np.nan, rotation.as_quat(scalar_first=True))
 
 
+def pose_from_qtm(millimetres: Floats, rotation: Floats) -> Floats:
+    """QTM's position and nine `Rot[]`, column by column, as `x y z qw qx qy qz` on the same axes.
+
+    QTM marks a lost body with NaN, or with a matrix of one value, such as zero.
+    """
+    tracked = np.isfinite(millimetres).all(axis=-1) & np.isfinite(rotation).all(axis=-1)
+    tracked &= (rotation != rotation[..., :1]).any(axis=-1)
+    columns = np.where(tracked[..., None], rotation, np.eye(3).ravel())
+    matrix = columns.reshape(*rotation.shape[:-1], 3, 3).swapaxes(-1, -2)
+    # They are off only by rounding, and orthogonalising each would take most of an import's time.
+    quaternion = Rotation.from_matrix(matrix, assume_valid=True).as_quat(True, scalar_first=True)
+    pose = np.concatenate([millimetres * METRES["mm"], quaternion], axis=-1)
+    return np.where(tracked[..., None], pose + 0.0, np.nan)
+
+
 def world_to_body(quaternion: Floats, vector: Floats) -> Floats:
     """A vector along the world's axes, along those of a body with this unit quaternion."""
     scalar, axis = quaternion[..., :1], quaternion[..., 1:]

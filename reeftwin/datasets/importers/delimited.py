@@ -1,7 +1,6 @@
 """Tables as text, separated by commas, semicolons, tabs or bars, and perhaps gzipped."""
 
 import csv
-import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -17,8 +16,8 @@ from reeftwin.datasets.recording import Hints, Recording
 from reeftwin.datasets.tables.cells import Source, read_cells
 from reeftwin.datasets.tables.header import count_known, find_columns
 from reeftwin.datasets.tables.streams import to_recording
+from reeftwin.datasets.tables.text import GZIP, open_text
 
-_GZIP = b"\x1f\x8b"
 _SEPARATORS = ",;\t|"
 _TEXT_BYTES = 32  # binary logs and UTF-16 have a zero byte sooner
 _HEAD_CHARACTERS = 2**18
@@ -37,7 +36,7 @@ class _Layout:
 
 
 def recognises(head: bytes) -> bool:
-    return head.startswith(_GZIP) or b"\0" not in head[:_TEXT_BYTES]
+    return head.startswith(GZIP) or b"\0" not in head[:_TEXT_BYTES]
 
 
 def read(path: Path, hints: Hints) -> Recording:
@@ -54,16 +53,6 @@ def read(path: Path, hints: Hints) -> Recording:
     return to_recording(cells, column_map)
 
 
-def _open(path: Path) -> pa.NativeFile:
-    with path.open("rb") as file:
-        gzipped = file.read(len(_GZIP)) == _GZIP
-    return pa.input_stream(path, compression="gzip" if gzipped else None)
-
-
-def _open_text(path: Path) -> io.TextIOWrapper:
-    return io.TextIOWrapper(_open(path), encoding="utf-8-sig", errors="replace")
-
-
 def _split(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator))
 
@@ -76,7 +65,7 @@ def _is_filler(line: str) -> bool:
 
 def _find_layout(path: Path, column_map: ColumnMap) -> _Layout:
     """The header is the line that, split at one of the separators, names most of our columns."""
-    with _open_text(path) as text:
+    with open_text(path) as text:
         lines = text.read(_HEAD_CHARACTERS).split("\n")[:_HEAD_LINES]
     if not any(line.strip() for line in lines):
         raise ReeftwinError(f"{path}: the file is empty")
@@ -104,7 +93,7 @@ def _find_layout(path: Path, column_map: ColumnMap) -> _Layout:
 
 def _blocks(path: Path, layout: _Layout) -> Iterator[bytes]:
     """The text under the header, in pieces that end with a row."""
-    with _open_text(path) as text:
+    with open_text(path) as text:
         for _ in range(layout.header_line):
             text.readline()
         while block := text.read(_BLOCK_CHARACTERS) + text.readline():
@@ -150,7 +139,7 @@ def _batches(path: Path, layout: _Layout, found: dict[str, int]) -> Iterator[pa.
 
 def _rows(path: Path, layout: _Layout) -> Iterator[tuple[int, list[str]]]:
     """Each row with its first line's number. Arrow counts no lines, so errors read them again."""
-    with _open_text(path) as text:
+    with open_text(path) as text:
         reader = csv.reader(islice(text, layout.header_line, None), delimiter=layout.separator)
         lines_read = 0
         for cells in reader:
