@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from reeftwin.cli import demo, evaluate, gap, identify, import_, train
+from reeftwin.cli import check, demo, evaluate, gap, identify, import_, train
 from reeftwin.core.errors import ReeftwinError
 
 app = typer.Typer(
@@ -14,7 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (demo, import_, identify, gap, train, evaluate):
+for module in (demo, import_, check, identify, gap, train, evaluate):
     app.command(module.__name__.rpartition(".")[2].rstrip("_"))(module.command)
 
 

@@ -28,7 +28,8 @@ def command(
         print_json(result.summary())
         return
     print_table(result.parameter_table())
-    print(f"At a bound: {', '.join(result.at_bounds) or 'none'}\n")
+    bounds = f"At a bound: {', '.join(result.at_bounds) or 'none'}"
+    print(bounds, *result.left_out_lines(), sep="\n", end="\n\n")
     print("Median gap after 2 s" + (" (simulated):" if result.twin.simulated else ":"))
     print_table(result.gap_table())
     print(f"Saved {out}")

@@ -4,21 +4,13 @@ import math
 
 import numpy as np
 
-from reeftwin.core.ardusub import MOTORS, PWM_NEUTRAL, PWM_SPAN, STICKS, Frame
+from reeftwin.core.ardusub import FACTORS, MOTORS, PWM_NEUTRAL, PWM_SPAN, STICKS, Frame
 from reeftwin.core.arrays import Floats
 from reeftwin.core.jit import kernel
 from reeftwin.core.spatial import clamp
 
 HORIZONTAL_MOTORS = 4
 _FORWARD, _UP = STICKS.index("forward"), STICKS.index("up")
-
-# A row for each motor; the columns are forward, lateral, up, roll, pitch and yaw.
-_HORIZONTAL = [[-1, 1, 0, 0, 0, 1], [-1, -1, 0, 0, 0, -1], [1, 1, 0, 0, 0, -1], [1, -1, 0, 0, 0, 1]]
-_VERTICAL = [[0, 0, -1, 1, -1, 0], [0, 0, -1, -1, -1, 0], [0, 0, -1, 1, 1, 0], [0, 0, -1, -1, 1, 0]]
-FACTORS: dict[Frame, Floats] = {
-    "heavy": np.array(_HORIZONTAL + _VERTICAL, dtype=float),
-    "standard": np.array([*_HORIZONTAL, [0, 0, -1, 1, 0, 0], [0, 0, -1, -1, 0, 0]], dtype=float),
-}
 
 
 def mix(sticks: Floats, frame: Frame = "heavy") -> Floats:

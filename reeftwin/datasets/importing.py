@@ -1,15 +1,16 @@
 """Making one run from the files of one dive."""
 
+import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
-import pandas as pd
-
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike, Provenance, check_output, sha256
+from reeftwin.core.frames import WORLDS
 from reeftwin.datasets.column_map import ColumnMap
-from reeftwin.datasets.importers import importer_for
+from reeftwin.datasets.importers import files_of, importer_for
+from reeftwin.datasets.merging import Known, merge
 from reeftwin.datasets.recording import Hints, Recording
 from reeftwin.datasets.run import RUN_FILE, Run, RunInfo
 
@@ -19,12 +20,19 @@ def import_run(
     out: PathLike,
     *,
     map: ColumnMap | PathLike | None = None,
+    body: str | None = None,
+    world: str | None = None,
+    offset: float | None = None,
+    marker_rotation: tuple[float, float, float] | None = None,
     force: bool = False,
 ) -> Run:
-    """Read one dive's files, which share a clock, and save them as the run `out`.
+    """Read one dive's files, and save them as the run `out`.
 
-    `map` describes tables with other columns, units or frames than ours. An existing run is
-    replaced only with `force`. Bad input raises `ReeftwinError`, and nothing is written.
+    `map` describes tables with other columns, units or frames than ours, and `body` names the
+    vehicle among tracked bodies. A vehicle's log and motion capture are aligned by their motion;
+    `world` (such as "y-up"), `offset` (s) and `marker_rotation` (degrees) give what it can't show.
+    An existing run is replaced only with `force`. Bad input raises `ReeftwinError`, and nothing is
+    written.
     """
     paths = [Path(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
     if not paths:
@@ -36,16 +44,33 @@ def import_run(
     check_output(out, force, RUN_FILE)
     _require_outside(inputs, Path(out))
 
-    importers = [importer_for(path) for path in paths]
-    recordings = [
-        read(path, Hints(column_map)) for read, path in zip(importers, paths, strict=True)
-    ]
-    _require_distinct_streams(recordings)
-    _require_needed_streams(recordings, column_map)
-    _require_overlap(recordings)
+    if world is not None and world not in WORLDS:
+        raise ReeftwinError(f"world is {world!r}; choose from {', '.join(WORLDS)}")
+    if not all(math.isfinite(value) for value in (offset or 0, *(marker_rotation or ()))):
+        raise ReeftwinError("the offset and the marker rotation must be finite")
 
-    info = RunInfo.model_validate({"made_by": Provenance(command="import", inputs=_hashes(inputs))})
-    run = Run(Path(out).resolve().name, info, _on_one_clock(recordings))
+    importers = [importer_for(path) for path in paths]
+    hints = Hints(column_map, body)
+    recordings = [read(path, hints) for read, path in zip(importers, paths, strict=True)]
+    _require_distinct_streams(recordings)
+    if all(recording.source == "table" for recording in recordings):
+        _require_needed_streams(recordings, column_map)
+    streams, alignment = merge(recordings, Known(offset, marker_rotation, world))
+
+    info = RunInfo(
+        made_by=Provenance(command="import", inputs=_hashes(inputs)),
+        frame=next((each.frame for each in recordings if each.frame), "heavy"),
+        body=next((each.body for each in recordings if each.body), None),
+        alignment=alignment,
+        notes=tuple(f"{each.path.name}: {note}" for each in recordings for note in each.notes),
+        vehicle_parameters={
+            name: value
+            for each in recordings
+            for name, value in each.vehicle_parameters.items()
+            if math.isfinite(value)
+        },
+    )
+    run = Run(Path(out).resolve().name, info, streams)
     run.save(out, force)
     return run
 
@@ -81,25 +106,7 @@ def _require_needed_streams(recordings: list[Recording], column_map: ColumnMap) 
         )
 
 
-def _require_overlap(recordings: list[Recording]) -> None:
-    first_to_end = min(recordings, key=lambda recording: recording.end)
-    last_to_start = max(recordings, key=lambda recording: recording.start)
-    if last_to_start.start > first_to_end.end:
-        raise ReeftwinError(
-            f"{last_to_start.path}: starts {float(last_to_start.start - first_to_end.end):.6g} s "
-            f"after {first_to_end.path} ends; the files of a run must share a clock"
-        )
-
-
-def _on_one_clock(recordings: list[Recording]) -> dict[str, pd.DataFrame]:
-    start = min(recording.start for recording in recordings)
-    return {
-        stream: table.assign(time=table["time"] + float(recording.origin - start))
-        for recording in recordings
-        for stream, table in recording.streams.items()
-    }
-
-
 def _hashes(paths: list[Path]) -> dict[str, str]:
-    names_differ = len({path.name for path in paths}) == len(paths)
-    return {path.name if names_differ else path.as_posix(): sha256(path) for path in paths}
+    files = [file for path in paths for file in files_of(path)]
+    names_differ = len({file.name for file in files}) == len(files)
+    return {file.name if names_differ else file.as_posix(): sha256(file) for file in files}

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import TypeAlias
 
 import pandas as pd
+import pydantic
 
 from reeftwin.core.ardusub import MOTORS, STICKS, Frame
 from reeftwin.core.arrays import Floats
 from reeftwin.core.errors import ReeftwinError
-from reeftwin.core.files import Document, PathLike, Provenance, writing
+from reeftwin.core.files import Document, PathLike, Provenance, Settings, writing
 from reeftwin.core.tank import Tank
 
 RUN_FILE = "run.json"
@@ -34,6 +35,25 @@ COLUMNS: dict[str, tuple[str, ...]] = {
 }
 
 
+class Alignment(Settings):
+    """How motion capture was put on the vehicle's clock and in its axes."""
+
+    clock_offset: float
+    """Motion-capture time less the vehicle's boot time, at the middle of their overlap."""
+    clock_drift_ppm: float
+    marker_rotation: tuple[float, float, float]
+    """Roll, pitch and yaw of the marker body on the vehicle, in degrees."""
+    world: str
+    """Which motion-capture axis was up."""
+
+    def description(self) -> str:
+        return (
+            f"Clock offset {self.clock_offset:.3f} s, drift {self.clock_drift_ppm:.0f} ppm, "
+            f"{self.world}; markers turned by roll, pitch and yaw "
+            + ", ".join(f"{round(angle, 1) + 0:.1f}°" for angle in self.marker_rotation)
+        )
+
+
 class RunInfo(Document):
     """The contents of `run.json`."""
 
@@ -43,6 +63,12 @@ class RunInfo(Document):
     frame: Frame = "heavy"
     tank: Tank | None = None
     simulated: bool = False
+    body: str | None = None
+    """The motion-capture name of the vehicle."""
+    alignment: Alignment | None = None
+    notes: tuple[str, ...] = ()
+    """What was skipped or repaired."""
+    vehicle_parameters: dict[str, float] = pydantic.Field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from reeftwin.core.ardusub import PWM_NEUTRAL
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike, Provenance, check_output, writing
 from reeftwin.core.pages import write_page
+from reeftwin.datasets import check
 from reeftwin.datasets.run import Run, Runs, load_runs
+from reeftwin.datasets.stretches import unusable
 from reeftwin.identification.gaps import DEFAULT_HORIZON, Gap, measure_gap
 from reeftwin.identification.report import gap_sections
 from reeftwin.identification.result import Identification
@@ -18,7 +19,7 @@ from reeftwin.identification.study import TRIALS, search
 from reeftwin.twin import Twin, load_twin
 
 # Below these, a run holds nothing but noise.
-_LEAST_COMMAND = 25.0
+_LEAST_DEMAND = 0.06
 _LEAST_TRAVEL = 0.05
 _LEAST_TURN = np.radians(5)
 
@@ -63,7 +64,7 @@ def identify(
     if out is not None:
         twin.save(out, force)
     gaps = {name: (old, measure_gap(twin, old.runs)) for name, old in before.items()}
-    return Identification(twin, prior, gaps)
+    return Identification(twin, prior, gaps, {run.name: unusable(run) for run in groups["fit"]})
 
 
 def gap(
@@ -106,9 +107,10 @@ def _require_distinct(runs: Sequence[Run]) -> None:
 
 
 def _require_motion(run: Run) -> None:
-    signals = Signals(run)
-    if np.abs(signals.pwm - PWM_NEUTRAL).max() <= _LEAST_COMMAND:
+    demands = check(run).demands[1]
+    if len(demands) and np.abs(demands).sum(axis=1).max() <= _LEAST_DEMAND:
         raise ReeftwinError(f"{run.name}: nothing moved: the thrusters stayed at neutral")
+    signals = Signals(run)
     path = np.hstack([signals.poses[:, :3], world_turn(signals.poses[:1], signals.poses)])
     reach = np.ptp(np.percentile(path, [0.5, 99.5], axis=0), axis=0)
     if reach[:3].max() < _LEAST_TRAVEL and reach[3:].max() < _LEAST_TURN:

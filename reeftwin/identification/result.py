@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from reeftwin.core.arrays import Floats
+from reeftwin.datasets.quality import describe
 from reeftwin.identification.gaps import Gap
 from reeftwin.twin import Twin
 from reeftwin.twin.parameters import FITTED, LOWER, NAMES, SCALARS, UPPER, standardise
@@ -19,6 +21,8 @@ class Identification:
     prior: Twin
     gaps: dict[str, tuple[Gap, Gap]]
     """Before and after, on the `fit` runs and on any `validation` runs."""
+    left_out: dict[str, dict[str, Floats]]
+    """The spans of each run that weren't fitted, by cause."""
 
     @property
     def at_bounds(self) -> list[str]:
@@ -34,7 +38,18 @@ class Identification:
             },
             "parameters": self.twin.parameters,
             "at_bounds": self.at_bounds,
+            "left_out": {
+                run: {cause: spans.tolist() for cause, spans in causes.items()}
+                for run, causes in self.left_out.items()
+            },
         }
+
+    def left_out_lines(self) -> list[str]:
+        return [
+            f"Left out of {run}: {line}"
+            for run, causes in self.left_out.items()
+            for line in describe(causes)
+        ]
 
     def gap_table(self) -> pd.DataFrame:
         """The median gap before and after."""

@@ -10,9 +10,7 @@ from reeftwin.core.arrays import Flags, Floats, Ints
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.mixer import mix
 from reeftwin.datasets import Run
-
-LONGEST_GAP = 1.0
-"""Measurements are interpolated across gaps of up to this many seconds."""
+from reeftwin.datasets.stretches import LONGEST_GAP, command_gap
 
 _SAME_TIME = 1e-6
 _DIFFERENCE_SPAN = 0.2
@@ -91,7 +89,7 @@ class Signals:
     def commanded(self, start: Floats, end: Floats) -> Flags:
         """Whether the commands were logged throughout each span."""
         times = self.command_times
-        longest = max(LONGEST_GAP, 5 * float(np.median(np.diff(times)))) + _SAME_TIME
+        longest = command_gap(times) + _SAME_TIME
         holes_before = np.append(0, np.cumsum(np.diff(times, append=times[-1]) > longest))
         first = np.searchsorted(times, start + _SAME_TIME) - 1
         past_last = np.searchsorted(times, end - _SAME_TIME)

@@ -12,9 +12,17 @@ from reeftwin.core.arrays import Floats
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.progress import progress
 from reeftwin.datasets import Run
+from reeftwin.datasets.quality import describe
+from reeftwin.datasets.stretches import clear_of, united, unusable
 from reeftwin.identification.fit import Problem
 from reeftwin.identification.signals import Signals
-from reeftwin.identification.windows import Windows, cut_windows, join_windows, window_starts
+from reeftwin.identification.windows import (
+    LEAD_SECONDS,
+    Windows,
+    cut_windows,
+    join_windows,
+    window_starts,
+)
 from reeftwin.twin import Twin
 from reeftwin.twin.parameters import LOWER, UPPER, as_records
 
@@ -72,9 +80,13 @@ def search(prior: Twin, runs: Sequence[Run], seed: int, trials: int = TRIALS) ->
 
 def _fitting_windows(run: Run, stride: float) -> Windows:
     starts = window_starts(run.duration, HORIZON, stride)
+    left_out = unusable(run)
+    lead = 0.0 if "velocity" in run.streams else LEAD_SECONDS
+    starts = starts[clear_of(united(list(left_out.values())), starts - lead, starts + HORIZON)]
     windows = cut_windows(Signals(run), starts, HORIZON, _CHECKS)
     if not len(windows.start):
-        raise ReeftwinError(f"{run.name}: no window of {HORIZON:g} s has both poses and commands")
+        causes = "; ".join(describe(left_out)) or f"it lasts only {run.duration:.1f} s"
+        raise ReeftwinError(f"{run.name}: no usable stretch is long enough to fit: {causes}")
     return windows
 
 

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reeftwin.core.arrays import Flags, Floats, Ints
-from reeftwin.identification.signals import LONGEST_GAP, Signals, attitude_of, world_turn
+from reeftwin.datasets.stretches import LONGEST_GAP
+from reeftwin.identification.signals import Signals, attitude_of, world_turn
 from reeftwin.twin.dynamics import TIME_STEP
 from reeftwin.twin.simulation import LONGEST_DELAY
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reeftwin.core.ardusub import MOTORS
+from reeftwin.core.ardusub import FACTORS, MOTORS
 from reeftwin.core.arrays import Floats, Record, Records
 from reeftwin.core.jit import kernel
-from reeftwin.core.mixer import FACTORS, HORIZONTAL_MOTORS, limit_group
+from reeftwin.core.mixer import HORIZONTAL_MOTORS, limit_group
 from reeftwin.core.spatial import Vector, clamp, dot, vector
 from reeftwin.twin.hydrodynamics import Wrench
 from reeftwin.twin.thrusters import (

@@ -60,8 +60,8 @@ def demo(out: PathLike = "reeftwin-demo", *, seconds: float = 120, steps: int = 
         Section(
             "Before and after calibration",
             "Every figure on this page is simulated. Before is the published von Benzon twin, and "
-            "after is the twin fitted to one dive. The gap is the median error after 2 s on another "
-            "dive. A policy trained on each twin then flew the hidden vehicle.",
+            "after is the twin fitted to one dive. The gap is the median error after 2 s on "
+            "another dive. A policy trained on each twin then flew the hidden vehicle.",
             table,
         ),
         *gap_sections(gaps[1]),

@@ -4,23 +4,29 @@ from collections.abc import Callable
 from pathlib import Path
 
 from reeftwin.core.errors import ReeftwinError
-from reeftwin.datasets.column_map import ColumnMap
-from reeftwin.datasets.importers import delimited, parquet
+from reeftwin.datasets.importers import dataflash, delimited, parquet, qtm, rosbag, tlog
 from reeftwin.datasets.limits import check_size
 from reeftwin.datasets.recording import Hints, Recording
 
 # The first to recognise a file reads it. Delimited text has no signature, so it stays last.
-_IMPORTERS = (parquet, delimited)
+_IMPORTERS = (parquet, rosbag, dataflash, tlog, qtm, delimited)
 _HEAD_BYTES = 4096
+_BAG_INDEX = "metadata.yaml"
+
+
+def files_of(path: Path) -> list[Path]:
+    """The file itself, or those in a ROS 2 bag's folder."""
+    return sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]
 
 
 def importer_for(path: Path) -> Callable[[Path, Hints], Recording]:
     """Choose by the file's content, never by its name."""
-    if not path.is_file():
+    first = path / _BAG_INDEX if path.is_dir() else path
+    if not first.is_file():
         raise ReeftwinError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
-    check_size(path, size=path.stat().st_size)
+    check_size(path, size=sum(file.stat().st_size for file in files_of(path)))
     try:
-        with path.open("rb") as file:
+        with first.open("rb") as file:
             head = file.read(_HEAD_BYTES)
     except OSError as error:
         raise ReeftwinError(f"{path}: {error.strerror}") from None
@@ -28,5 +34,6 @@ def importer_for(path: Path) -> Callable[[Path, Hints], Recording]:
         if importer.recognises(head):
             return importer.read
     raise ReeftwinError(
-        f"{path}: not a table that reeftwin reads; save it as CSV in UTF-8, or as Parquet"
+        f"{path}: not a table or log that reeftwin reads; it takes CSV in UTF-8, Parquet, .tlog, "
+        ".BIN, QTM's 6DOF TSV and ROS bags"
     )
