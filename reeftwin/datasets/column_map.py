@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 import pydantic
 
-from reeftwin.core.ardusub import MOTORS
+from reeftwin.core.ardusub import MOTORS, Frame
 from reeftwin.core.files import Settings
 from reeftwin.core.frames import Axes
 from reeftwin.datasets.run import COLUMNS
@@ -13,6 +13,7 @@ from reeftwin.datasets.run import COLUMNS
 _TABLE_STREAMS = {name: COLUMNS[name] for name in ("pose", "velocity", "pwm", "sticks", "battery")}
 POSITION, QUATERNION = COLUMNS["pose"][:3], COLUMNS["pose"][3:]
 EULER = ("roll", "pitch", "yaw")
+STANDARD_MOTORS = 6
 
 
 class Units(Settings):
@@ -40,6 +41,8 @@ class ColumnMap(Settings):
     """The order of the product of roll, pitch and yaw, which then replace the quaternion."""
     velocity_frame: Literal["body", "world"] = "body"
     """The axes of `u v w`. The rates `p q r` are always about the body's."""
+    frame: Frame | None = None
+    """`standard` has six thrusters. Left out, it is the Heavy unless a log says otherwise."""
     reversed_motors: tuple[pydantic.StrictInt, ...] = ()
     negate: tuple[str, ...] = ()
     """Quantities, by our names, whose sign is opposite in the table."""
@@ -54,9 +57,14 @@ class ColumnMap(Settings):
         return Axes(self.world, self.body)
 
     @property
+    def motors(self) -> int:
+        return STANDARD_MOTORS if self.frame == "standard" else MOTORS
+
+    @property
     def streams(self) -> dict[str, tuple[str, ...]]:
         """The quantities that each stream is made from."""
         streams = _TABLE_STREAMS | {"pose": POSITION + (EULER if self.euler else QUATERNION)}
+        streams["pwm"] = streams["pwm"][: self.motors]
         return {name: streams[name] for name in streams if name not in self.ignore}
 
     def column(self, quantity: str) -> str:
@@ -72,11 +80,12 @@ class ColumnMap(Settings):
         if self.rate and ("time" in self.columns or self.units.states("time")):
             raise ValueError("give either a rate or a time column")
         measured = [name for names in _TABLE_STREAMS.values() for name in names]
+        measured = [name for name in measured if name not in COLUMNS["pwm"][self.motors :]]
         measured += EULER if self.euler else ()
         _require_among("columns", self.columns, ["time", *measured])
         _require_among("negate", self.negate, [n for n in measured if n not in COLUMNS["pwm"]])
         _require_among("ignore", self.ignore, [name for name in _TABLE_STREAMS if name != "pose"])
-        _require_among("reversed_motors", self.reversed_motors, range(1, MOTORS + 1))
+        _require_among("reversed_motors", self.reversed_motors, range(1, self.motors + 1))
         return self
 
     @pydantic.model_validator(mode="after")

@@ -4,7 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from reeftwin.core.frames import NED, WORLDS, Axes, quaternion_from_euler, world_to_body
+from reeftwin.core.frames import (
+    NED,
+    WORLDS,
+    Axes,
+    pose_from_qtm,
+    quaternion_from_euler,
+    world_to_body,
+)
 
 vectors = st.tuples(*[st.floats(-3, 3)] * 3).map(np.array)
 quaternions = vectors.map(lambda turn: Rotation.from_rotvec(turn).as_quat(scalar_first=True))
@@ -70,3 +77,17 @@ def test_a_lost_sample_stays_lost():
 def test_a_left_handed_body_is_refused():
     with pytest.raises(ValueError, match="right-handed"):
         Axes(body="forward-right-up")
+
+
+def test_qtm_gives_millimetres_and_the_matrix_column_by_column():
+    heading_along_y = np.array([0, 1, 0, -1, 0, 0, 0, 0, 1.0])
+    pose = pose_from_qtm(np.array([1000, -20, 3.0]), heading_along_y)
+    np.testing.assert_allclose(pose, [1, -0.02, 0.003, np.sqrt(0.5), 0, 0, np.sqrt(0.5)])
+
+
+@given(quaternions, vectors)
+def test_a_qtm_pose_survives_rounding_and_a_lost_one_is_nan(quaternion, vector):
+    rotations = np.array([matrix(quaternion).T.ravel().round(5), np.zeros(9), np.full(9, np.nan)])
+    poses = pose_from_qtm(np.tile(vector * 1000, (3, 1)), rotations)
+    np.testing.assert_allclose(matrix(poses[0, 3:]), matrix(quaternion), atol=1e-4)
+    assert np.isnan(poses[1:]).all()

@@ -139,3 +139,16 @@ def test_real_kth_log(real_data, examples, tmp_path):
     effect = np.linalg.lstsq(state[:-1], np.diff(velocity, axis=0))[0]
     # Right, nose up and nose right are negative in a forward-left-up body.
     assert np.sign(np.diag(effect)).tolist() == [1, -1, 1, 1, -1, -1]
+
+
+def test_the_standard_frame_needs_six_motors_and_stores_the_others_as_neutral(imported, table):
+    expected = imported(table.assign(pwm7=1500, pwm8=1500))
+    six = table.drop(columns=["pwm7", "pwm8"])
+    for logged in (six, table.assign(pwm7=0, pwm8="lights")):
+        run = imported(logged, map='frame = "standard"')
+        assert_same_streams(run, expected)
+        assert run.info.frame == "standard"
+    with pytest.raises(ReeftwinError, match=r'pwm7, pwm8; .* frame = "standard"'):
+        imported(six)
+    with pytest.raises(ReeftwinError, match="reversed_motors: 8 is not one of"):
+        imported(six, map='frame = "standard"\nreversed_motors = [8]')

@@ -10,7 +10,7 @@ from reeftwin.datasets.tables.cells import Source, first
 from reeftwin.datasets.tables.clock import Clock
 
 # The lowest and highest value, and what to say of one outside them.
-_RANGES = {
+RANGES = {
     "pwm": (1000.0, 2000.0, "out of range: PWM is 1000 to 2000 µs"),
     "sticks": (-1.000001, 1.000001, "out of range: a stick is -1 to 1"),
     "battery": (
@@ -19,15 +19,15 @@ _RANGES = {
         'out of range: voltage is 1 to 60 V; set units.voltage or ignore = ["battery"] in a --map',
     ),
 }
-_NORM_TOLERANCE = 0.01  # allows for rounding to two decimals
+NORM_TOLERANCE = 0.01  # allows for rounding to two decimals
 _SHORTEST_POSE_STEP, _LONGEST_POSE_STEP = 2e-4, 2.0  # s
 _FASTEST_TYPICAL_SPEED = 10.0  # m/s
 
 
 def check_range(source: Source, stream: str, columns: dict[str, Floats]) -> None:
-    if stream not in _RANGES:
+    if stream not in RANGES:
         return
-    low, high, cause = _RANGES[stream]
+    low, high, cause = RANGES[stream]
     for quantity, values in columns.items():
         if (row := first((values < low) | (values > high))) is not None:
             raise source.cell_error(row, quantity, values[row], cause)
@@ -41,7 +41,7 @@ def check_commands_whole(source: Source, columns: dict[str, Floats], filled: Int
 
 
 def check_unit_norm(source: Source, norm: Floats) -> None:
-    if (row := first(np.abs(norm - 1) > _NORM_TOLERANCE)) is not None:
+    if (row := first(np.abs(norm - 1) > NORM_TOLERANCE)) is not None:
         columns = " ".join(source.names[name] for name in QUATERNION)
         cause = f"the quaternion ({columns}) is not unit: its norm is {norm[row]:.4g}"
         raise source.error(row, cause + ("; leave a lost pose empty" if norm[row] == 0 else ""))

@@ -61,6 +61,8 @@ def _remedy(group: str, missing: list[str], header: Sequence[str]) -> str:
         return "name it, or give a fixed rate, with --map"
     if tuple(missing) == QUATERNION and set(map(_plain, header)).issuperset(EULER):
         return 'to use roll, pitch and yaw, give a --map with euler = "ZYX"'
+    if missing == ["pwm7", "pwm8"]:
+        return 'for a vehicle with six thrusters, give a --map with frame = "standard"'
     if group == "velocity":
         return 'name it with --map, or leave all six out with ignore = ["velocity"]'
     return "if it has another name, give that with --map"

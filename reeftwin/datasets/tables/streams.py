@@ -40,7 +40,9 @@ def to_recording(cells: Cells, column_map: ColumnMap) -> Recording:
             values = _velocity(cells, columns, column_map)[rows]
         else:
             checks.check_commands_whole(source, columns, rows)
-            values = _stack(columns, COLUMNS[stream])[rows]
+            values = _stack(columns, tuple(columns))[rows]
+            if absent_motors := len(COLUMNS[stream]) - len(columns):
+                values = np.pad(values, [(0, 0), (0, absent_motors)], constant_values=PWM_NEUTRAL)
         if np.isnan(values[:, 0]).all():
             names = ", ".join(source.names[name] for name in columns)
             raise ReeftwinError(f"{source.path}: no row has a whole {stream} ({names})")
@@ -48,7 +50,7 @@ def to_recording(cells: Cells, column_map: ColumnMap) -> Recording:
         table.insert(0, "time", clock.seconds[rows])
         table["raw_time"] = clock.stamps.array[rows]
         streams[stream] = table
-    return Recording(source.path, clock.origin, streams)
+    return Recording(source.path, clock.origin, streams, frame=column_map.frame)
 
 
 def _filled_rows(cells: Cells, column_map: ColumnMap) -> dict[str, Flags]:
