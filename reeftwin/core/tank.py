@@ -3,8 +3,9 @@
 from typing import Self, TypeAlias
 
 import pydantic
+import tomli_w
 
-from reeftwin.core.files import PathLike, Settings
+from reeftwin.core.files import PathLike, Settings, writing
 
 Interval: TypeAlias = tuple[float, float]
 
@@ -42,6 +43,8 @@ class Tank(Settings):
     obstacles: tuple[Box, ...] = ()
     bodies: dict[str, str | list[str]] = pydantic.Field(default_factory=dict)
     """The motion-capture names of the `vehicle` and of each kind of object."""
+    objects: dict[str, list[tuple[float, float]]] = pydantic.Field(default_factory=dict)
+    """Where objects with no markers stand, as x and y, by kind."""
 
     @pydantic.field_validator("x", "y")
     @classmethod
@@ -67,6 +70,16 @@ class Tank(Settings):
         """The water that motion capture covers."""
         x, y, z = zip(*self._overlap(self.tracked or self.water), strict=True)
         return Box(x=x, y=y, z=z)
+
+    def names_of(self, kind: str) -> list[str]:
+        names = self.bodies.get(kind, [])
+        return [names] if isinstance(names, str) else names
+
+    def save(self, path: PathLike, force: bool = False, comment: str = "") -> None:
+        heading = "".join(f"# {line}\n" for line in comment.splitlines())
+        values = tomli_w.dumps(self.model_dump(exclude_defaults=True))
+        with writing(path, force) as draft:
+            draft.write_text(heading + values, encoding="utf-8")
 
     def _overlap(self, box: Box) -> tuple[list[float], list[float]]:
         return list(map(max, self.water.low, box.low)), list(map(min, self.water.high, box.high))

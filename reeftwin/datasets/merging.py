@@ -75,7 +75,7 @@ def _aligned(vehicle: Recording, tracker: Recording, known: Known) -> tuple[Stre
     if max(first, tracked_first) > min(last, tracked_last):
         raise ReeftwinError(f"with an offset of {known.offset} s they don't overlap")
     middle = (max(first, tracked_first) + min(last, tracked_last)) / 2
-    offset = found.clock.offset_at(middle + found.clock.offset) + float(origins)
+    offset = float(found.clock.offset_at(middle + found.clock.offset)) + float(origins)
     alignment = Alignment(
         clock_offset=offset + _earlier_boots(vehicle, middle),
         clock_drift_ppm=1e6 * found.clock.drift,

@@ -54,7 +54,7 @@ class Quality:
         if self.usable_seconds > 0:
             held *= clear_of(self._unusable, times, times + held)
         seconds = dict(zip(STICKS, (held @ (np.abs(demands) > _PUSHED)).tolist(), strict=True))
-        driven = FACTORS[self.run.info.frame].any(axis=0)
+        driven = np.abs(FACTORS[self.run.info.frame]).sum(axis=0)
         return {
             axis: seconds[axis]
             for axis, has_motors in zip(STICKS, driven, strict=True)

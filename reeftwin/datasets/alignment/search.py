@@ -81,7 +81,7 @@ def _slide(vehicle: Rates, tracker: Rates) -> list[Match]:
     unexplained = np.maximum(1 - 2 * singular.sum(1) / energy[peaks], 1e-4)
     found = []
     for peak, share in zip(peaks, unexplained, strict=True):
-        lag = peak - (len(ours) - 1)
+        lag = int(peak) - (len(ours) - 1)
         middle = (max(lag, 0) + min(lag + len(ours), len(theirs))) / 2
         offset = tracker.start + lag * STEP - vehicle.start
         evidence = -np.log(share) * np.sqrt(seconds[peak])

@@ -1,0 +1,1 @@
+"""Hardware in the loop: recording and flying over MAVLink and QTM."""
