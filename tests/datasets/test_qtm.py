@@ -232,6 +232,7 @@ def test_a_filter_and_another_origin_are_noted(path):
         (lambda text: text.replace("136\t1.35000", "136\t"), "line 13: .* no time"),
         (lambda text: text.replace("1.35000\t", "1.35000\t7\t"), "line 13: the cells don't fit"),
         (lambda text: re.sub(r"(1.35000\t)\S+", r"\g<1>5.009.304", text), "line 13: '5.009.304'"),
+        (lambda text: re.sub(r"\t-([\d.]+)", r"\t(\1)", text), "line 11: .* not a number"),
         (lambda text: gzip.compress(text.encode())[:-40], "damaged"),
     ],
 )

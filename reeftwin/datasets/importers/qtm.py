@@ -83,7 +83,8 @@ def _choose_body(bodies: list[str], wanted: str | None) -> int:
 
 
 def _read_frames(path: Path, layout: Layout) -> list[Block]:
-    blocks, rows = [], 0
+    blocks: list[Block] = []
+    rows = 0
     with open_text(path) as text, progress(f"Reading {path.name}", path.stat().st_size) as advance:
         reader = read_blocks(text, layout)
         while True:
@@ -99,7 +100,7 @@ def _read_frames(path: Path, layout: Layout) -> list[Block]:
 
 def _time(layout: Layout, clock: Floats, lines: Ints, rate: float | None) -> Floats:
     """Seconds from the capture's first frame, which QTM numbers 1."""
-    if (row := first(~np.isfinite(clock).all(axis=1))) is not None:
+    if (row := first(~np.isfinite(clock.sum(axis=1)))) is not None:
         raise ReeftwinError(f"line {lines[row]}: the frame has no number or no time")
     frequency = layout.number("FREQUENCY") or rate
     frame, time = _frame_and_time(layout, clock)

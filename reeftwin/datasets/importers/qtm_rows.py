@@ -90,7 +90,7 @@ class _Rows:
 
     def _require_no_garbled_number(self, words: pa.Array, width: int) -> None:
         # Windows writes NaN as 1.#QNAN or -1.#IND.
-        index = pc.index(pc.match_substring_regex(words, r"^[+-]?\d[^#]*$"), True).as_py()
+        index = pc.index(pc.match_substring_regex(words, r"^\W*\d[^#]*$"), True).as_py()
         if index >= 0:
             word = words[index].as_py()[:_CHARACTERS_SHOWN]
             cause = f"{word!r} is not a number; a spreadsheet may have changed it, so export again"
@@ -101,7 +101,7 @@ class _Rows:
         end = layout.cell(len(layout.bodies))
         gaps = range(layout.cell(1) - 1, end, BODY_CELLS)
         for columns in (gaps, range(end, end + 1)):
-            if (row := first(np.isfinite(self.numbers(columns)).any(axis=1))) is not None:
+            if (row := first(np.isfinite(self.numbers(columns)).sum(axis=1) > 0)) is not None:
                 cause = f"the cells don't fit {len(layout.bodies)} × 16 values of rigid bodies"
                 raise self.error(row, cause)
 

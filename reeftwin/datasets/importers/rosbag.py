@@ -100,7 +100,8 @@ def _to_recording(
 ) -> Recording:
     column_map = hints.column_map
     parameters = _parameters(topics.pop("parameters")) if "parameters" in topics else {}
-    frame, values = column_map.frame, {}
+    frame = column_map.frame
+    values: dict[str, Floats] = {}
     if "pose" in topics:
         values |= rosbag_streams.pose_and_velocity(topics["pose"], column_map, notes)
     if "pwm" in topics:
