@@ -57,7 +57,7 @@ FAULTS = {
     "the file is empty": lambda table: "",
     "no rows under the header": lambda table: table[:0],
     "no header names a known column": lambda table: table.to_csv(header=False),
-    "save it as CSV in UTF-8": lambda table: csv(table).encode("utf-16"),
+    "CSV in UTF-8": lambda table: csv(table).encode("utf-16"),
     "damaged, or not a table": lambda table: gzip.compress(csv(table).encode())[:-200],
     "damaged or cut off": lambda table: table.to_parquet()[:-200],
 }
