@@ -44,7 +44,8 @@ def to_recording(
         notes.append(f"{names} changed during the log; each sample is read with the value then.")
     tables, initial = {}, parameters.first | (wiring.directions or {})
     for stream in list(readings):
-        reading, current, parts = readings.pop(stream), dict(initial), []
+        reading, current = readings.pop(stream), dict(initial)
+        parts: list[pd.DataFrame] = []
         own = changes if stream in ("pwm", "sticks") else []
         edges = [0, *np.searchsorted(reading.order, [order for order, _, _ in own]), len(reading)]
         for index in range(len(own) + 1):

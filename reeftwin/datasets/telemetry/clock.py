@@ -13,7 +13,8 @@ WRAP = 2**32 / 1e6
 """Seconds after which a 32-bit count of microseconds starts again."""
 
 _DISORDER = 2.0  # Seconds by which neighbours in a log may be out of order. A reboot takes longer.
-_LONGEST_LATE_BURST = 200  # Messages.
+_LONGEST_DELAY = 60.0
+_LONGEST_LATE_BURST, _LONGEST_SPIKE = 200, 3  # Messages.
 _OFFSET_WINDOW = 10.0  # Seconds: enough to catch a quick delivery, too few for the clocks to drift.
 _LONGEST_SILENCE = 86_400.0
 
@@ -87,16 +88,21 @@ def _find_anchors(messages: Messages) -> tuple[_Anchors, str]:
         restarts = np.append(True, (step < -_DISORDER) & (wraps == 0))
         total -= total[restarts][np.cumsum(restarts) - 1]
         merged[defining] += total * WRAP
-    merged = select(merged, ~_spikes(merged[defining]))
+    # Only a link can make a message late.
+    delay = _LONGEST_DELAY if "received" in merged else _DISORDER
+    merged = select(merged, ~_spikes(merged[defining], delay))
     raw_time, received = merged[defining], merged.get("received")
     return _Anchors(merged["order"], raw_time, received, _boots(raw_time, received)), defining
 
 
-def _spikes(raw_time: Floats) -> Flags:
-    """Lone stamps far ahead of their neighbours, which only damage makes."""
+def _spikes(raw_time: Floats, delay: float) -> Flags:
+    """Stamps far from neighbours that agree with each other, which only damage makes."""
     spikes = np.zeros(len(raw_time), dtype=bool)
-    before, here, after = raw_time[:-2], raw_time[1:-1], raw_time[2:]
-    spikes[1:-1] = (here > np.maximum(before, after) + _DISORDER) & (after > before - _DISORDER)
+    for reach in range(1, _LONGEST_SPIKE + 1):
+        before, here, after = raw_time[: -2 * reach], raw_time[reach:-reach], raw_time[2 * reach :]
+        ahead = here > np.maximum(before, after) + _DISORDER
+        behind = here < np.minimum(before, after) - delay
+        spikes[reach:-reach] |= (ahead | behind) & (np.abs(after - before) < _DISORDER)
     if len(raw_time) > 2:
         spikes[0] = raw_time[0] > raw_time[1] + _LONGEST_SILENCE
         spikes[-1] = raw_time[-1] > raw_time[-2] + _LONGEST_SILENCE
@@ -165,6 +171,9 @@ def _unwrap(fields: Fields, anchors: _Anchors) -> tuple[Floats, Ints]:
 
     before, after = anchors.around(fields["order"])
     (early, early_miss), (late, late_miss) = beside(before), beside(after)
+    # A recorder that restarts with the vehicle makes either boot fit, but only one is in order.
+    early_miss += np.maximum(anchors.raw_time[before] - early - _DISORDER, 0)
+    late_miss += np.maximum(late - anchors.raw_time[after] - _DISORDER, 0)
     later = late_miss < early_miss
     return np.where(later, late, early), np.where(later, after, before)
 
@@ -187,5 +196,6 @@ def _interpolate(fields: Fields, anchors: _Anchors) -> tuple[Floats, Ints]:
     # It was sent between its neighbours, whatever the link or the recorder's clock did.
     between = one_boot & (before != after)
     raw_time = np.where(between, np.clip(raw_time, np.minimum(earliest, latest), latest), raw_time)
+    raw_time = np.where(one_boot | later, raw_time, np.maximum(raw_time, earliest))
     possible = (raw_time > -_DISORDER) & (raw_time < anchors.raw_time[index] + _LONGEST_SILENCE)
     return np.where(possible, np.maximum(raw_time, 0), np.nan), index

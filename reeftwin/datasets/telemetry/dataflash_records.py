@@ -65,7 +65,7 @@ class DataflashScanner(Scanner):
 
     def scan(self, block: Block) -> int:
         data = block.data
-        starts = np.flatnonzero(data[: block.limit] == MARKER[0])
+        starts: Ints = np.flatnonzero(data[: block.limit] == MARKER[0])
         starts = starts[data[starts + 1] == MARKER[1]]
         for start in self._whole(block, starts[data[starts + 2] == FMT_TYPE]):
             self._describe(*_FMT.unpack_from(data.data, start + _HEADER_BYTES))

@@ -68,7 +68,7 @@ class _Frames:
                 covered = block.rows(after_marker[rows], width + _CHECKSUM_BYTES)
                 stated = covered[:, width:].copy().view("<u2")[:, 0]
                 covered[:, width] = extra[rows]
-                intact[rows] = _checksums(covered[:, : width + 1]) == stated
+                intact[rows] = checksums(covered[:, : width + 1]) == stated
         return intact
 
 
@@ -170,7 +170,8 @@ def _crc_steps() -> tuple[Ints, Ints]:
     return state, state[state]
 
 
-def _checksums(rows: Ints) -> Ints:
+def checksums(rows: Ints) -> Ints:
+    """MAVLink's checksum of each row of bytes."""
     one_byte, two_bytes = _crc_steps()
     even = rows.shape[1] // 2 * 2
     state: Ints = np.full(len(rows), 0xFFFF, dtype=np.uint16)

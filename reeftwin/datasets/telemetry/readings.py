@@ -1,5 +1,6 @@
 """What either kind of log says, in ArduSub's own frames and numbering."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self, TypeAlias
@@ -59,7 +60,9 @@ class ParameterLog:
             return cls()
         columns = (fields[key].tolist() for key in ("order", "boot", name, value))
         rows = zip(*columns, strict=True)
-        return cls([(*place, text(key), x) for *place, key, x in rows if np.isfinite(x)])
+        return cls(
+            [(order, boot, text(key), x) for order, boot, key, x in rows if math.isfinite(x)]
+        )
 
     @property
     def first(self) -> dict[str, float]:

@@ -108,7 +108,7 @@ def sticks(channels: Floats, parameters: Mapping[str, float]) -> Floats:
 
 def _measured(stream: str, reading: Reading) -> Reading:
     if stream == "sticks":
-        return reading[_is_pulse(reading.values[:, : len(STICKS)]).any(axis=1)]
+        return reading[_is_pulse(reading.values[:, : len(STICKS)]).sum(axis=1) > 0]
     if stream == "battery":
         volts = reading.values[:, 0]
         return reading[(volts >= VOLTAGE_RANGE[0]) & (volts <= VOLTAGE_RANGE[1])]

@@ -126,7 +126,7 @@ def _evident_directions(
     def around(stream: str) -> tuple[Floats, Floats]:
         reading = readings[stream]
         after = np.searchsorted(reading.order, readings["pwm"].order)
-        return tuple(reading.values.take(i, axis=0, mode="clip") for i in (after - 1, after))
+        return reading.values[np.maximum(after - 1, 0)], reading.values.take(after, 0, mode="clip")
 
     manual = np.logical_and(*((status == (1, _MANUAL)).all(axis=1) for status in around("status")))
     before, after = around("sticks")
