@@ -1,0 +1,83 @@
+"""Where the objects stand and the vehicle starts, and what their bodies are called."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from reeftwin.core.arrays import Floats
+from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.tank import Tank, load_tank
+from reeftwin.hil.virtual_tank.settings import TankSettings
+from reeftwin.twin.models import GRIPPER
+
+VEHICLE_NAME = "BlueROV2"
+
+_OBJECT_SPACING, _OBJECT_FROM_WALLS = 0.5, 0.75
+_VEHICLE_FROM_WALLS, _GRIPPER_FROM_OBJECTS = 0.9, 0.35
+_HEIGHT = 0.75
+_ATTEMPTS = 100
+
+
+@dataclass(frozen=True)
+class Layout:
+    tank: Tank
+    kinds: tuple[str, ...]
+    names: tuple[str, ...]
+    objects: Floats
+    """(object, 3) the base of each."""
+    pose: Floats
+
+
+def draw_layout(settings: TankSettings) -> Layout:
+    counts = {"healthy_coral": settings.healthy, "unhealthy_coral": settings.unhealthy, "bucket": 1}
+    names = {kind: [f"{kind}_{n + 1}" for n in range(count)] for kind, count in counts.items()}
+    tank = load_tank(None).model_copy(update={"bodies": {"vehicle": VEHICLE_NAME, **names}})
+    kinds = tuple(kind for kind in names for _ in names[kind])
+    rng = np.random.default_rng([settings.layout, 1])
+    for _ in range(_ATTEMPTS):
+        places = _scatter(tank, len(kinds), rng)
+        start = None if places is None else _find_start(tank, places, rng)
+        if places is not None and start is not None:
+            break
+    else:
+        raise ReeftwinError(
+            f"the tank has no room for {len(kinds)} objects {_OBJECT_SPACING} m apart and "
+            f"{_OBJECT_FROM_WALLS} m from its walls; ask for fewer corals"
+        )
+    x, y, yaw = start
+    if settings.heading is not None:
+        yaw = math.radians(settings.heading)
+    pose = [*(settings.start or (x, y, _HEIGHT)), math.cos(yaw / 2), 0, 0, math.sin(yaw / 2)]
+    objects = np.column_stack([places, np.full(len(places), tank.floor)])
+    listed = tuple(name for kind in names for name in names[kind])
+    return Layout(tank, kinds, listed, objects, np.array(pose))
+
+
+def _candidates(tank: Tank, margin: float, rng: np.random.Generator) -> Floats:
+    low, high = np.transpose([tank.x, tank.y])
+    return rng.uniform(low + margin, high - margin, (_ATTEMPTS, 2))
+
+
+def _clear_of(places: Floats, candidates: Floats, distance: float) -> Floats:
+    gaps = np.linalg.norm(candidates[:, None, :2] - places, axis=-1)
+    return candidates[(gaps >= distance).all(axis=1)]
+
+
+def _scatter(tank: Tank, count: int, rng: np.random.Generator) -> Floats | None:
+    places: Floats = np.empty((0, 2))
+    for _ in range(count):
+        free = _clear_of(places, _candidates(tank, _OBJECT_FROM_WALLS, rng), _OBJECT_SPACING)
+        if not len(free):
+            return None
+        places = np.vstack([places, free[0]])
+    return places
+
+
+def _find_start(tank: Tank, places: Floats, rng: np.random.Generator) -> Floats | None:
+    """The vehicle's x, y and yaw."""
+    centres = _candidates(tank, _VEHICLE_FROM_WALLS, rng)
+    yaws = rng.uniform(-math.pi, math.pi, len(centres))
+    grippers = centres + GRIPPER[0] * np.column_stack([np.cos(yaws), np.sin(yaws)])
+    free = _clear_of(places, np.column_stack([grippers, centres, yaws]), _GRIPPER_FROM_OBJECTS)
+    return free[0, 2:] if len(free) else None

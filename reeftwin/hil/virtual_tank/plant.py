@@ -1,0 +1,157 @@
+"""The true vehicle: the twin's simulation, with effects that no twin is given."""
+
+import math
+import random
+
+import mujoco
+import numpy as np
+
+from reeftwin.core.ardusub import MOTORS, PWM_NEUTRAL
+from reeftwin.core.arrays import Floats
+from reeftwin.hil.virtual_tank.hidden import Hidden
+from reeftwin.hil.virtual_tank.layout import Layout
+from reeftwin.twin.hydrodynamics import GRAVITY, HULL
+from reeftwin.twin.scene import Scene
+from reeftwin.twin.simulation import Simulation
+from reeftwin.twin.thrusters import FULL_THRUST
+
+_HALF_HULL = np.array(HULL) / 2
+
+_RUN_DOWN = 0.25  # Seconds in the dead band, after which a motor has stopped.
+_TETHER_BEHIND = 0.2  # Metres from the centre of gravity.
+_TETHER_TWIST = 0.003  # N·m for each radian of net turn.
+_WASH_SHARE, _WASH_REACH, _WASH_SECONDS = 0.05, 0.25, 0.5
+
+
+class Battery:
+    """A four-cell pack of 18 Ah, which falls as it is used and sags under load."""
+
+    _CAPACITY, _FALL, _EMPTY = 18 * 3600.0, 3.2, 6.0
+    _IDLE_CURRENT, _FULL_CURRENT = 0.8, 24.0
+
+    def __init__(self, voltage: float, resistance: float) -> None:
+        self.resting_voltage = voltage
+        self.current = self._IDLE_CURRENT
+        self.used = 0.0
+        """In coulombs."""
+        self._resistance = resistance
+
+    @property
+    def voltage(self) -> float:
+        return max(self.resting_voltage - self._resistance * self.current, self._EMPTY)
+
+    def drain(self, thrusts: list[float], seconds: float) -> None:
+        load = sum((abs(thrust) / FULL_THRUST) ** 1.5 for thrust in thrusts)
+        self.current = self._IDLE_CURRENT + self._FULL_CURRENT * load
+        self.used += self.current * seconds
+        self.resting_voltage -= self._FALL * self.current * seconds / self._CAPACITY
+
+
+class Plant:
+    """Attributes:
+    pose, motion: as a `Simulation` has them, for the one vehicle.
+    rotation: the attitude as a matrix.
+    wiring: 1 or -1 for the way that each motor turns, or 0 for a dead one.
+    push, torque: from outside, along the world's axes and about the body's.
+    """
+
+    def __init__(self, hidden: Hidden, layout: Layout, wiring: list[float], step: float) -> None:
+        self.tank = layout.tank
+        self.time_step = step
+        self._simulation = Simulation(hidden.twin, 1, Scene(layout.tank, 1, layout.kinds), step)
+        self._simulation.objects[0] = layout.objects
+        self.pose: Floats = self._simulation.pose[0, 0]
+        self.motion: Floats = self._simulation.motion[0, 0]
+        self.rotation = np.eye(3)
+        self.wiring = list(wiring)
+        self.push, self.torque = np.zeros(3), np.zeros(3)
+        self.battery = Battery(hidden.twin.record["voltage"], hidden.battery_resistance)
+        self.held = True
+        self.time = 0.0
+
+        self._hidden = hidden
+        self._dead_band = float(hidden.twin.record["dead_band"])
+        self._random = random.Random(hidden.twin.name)
+        self._acceleration = np.zeros(3)
+        self._idle, self._starting = [math.inf] * MOTORS, [0.0] * MOTORS
+        self._eddies = [0.0, 0.0, 0.0]
+        self._net_turn = 0.0
+        # The kernels load now, and not in the middle of a flight.
+        self.pose[:] = layout.pose
+        self._simulation.step(np.full(MOTORS, PWM_NEUTRAL))
+        self._simulation.reset(np.array([0]), layout.pose)
+        mujoco.mju_quat2Mat(self.rotation.ravel(), self.pose[3:])
+
+    @property
+    def touching(self) -> bool:
+        return not self.held and bool(self._simulation.touching[0, 0])
+
+    @property
+    def at_surface(self) -> bool:
+        return bool(self.pose[2] + np.abs(self.rotation[2]) @ _HALF_HULL > self.tank.surface)
+
+    @property
+    def depth(self) -> float:
+        return self.tank.surface - float(self.pose[2])
+
+    @property
+    def specific_force(self) -> Floats:
+        """What an accelerometer reads, in the body's axes."""
+        return np.add(self._acceleration, (0, 0, GRAVITY)) @ self.rotation
+
+    def step(self, pwm: list[int], until: float) -> None:
+        """Take the step that ends at the time `until`, with `pwm` on the autopilot's outputs."""
+        self.time = until
+        simulation = self._simulation
+        thrusts = simulation.thrusts[0, 0].tolist()
+        self.battery.drain(thrusts, self.time_step)
+        if self.held:
+            return
+        simulation.voltage[0, 0] = self.battery.voltage
+        self._apply_outside(sum(map(abs, thrusts)))
+        velocity = self.motion[:3].copy()
+        simulation.step(np.array([self._drive(motor, pwm[motor]) for motor in range(MOTORS)]))
+        self._acceleration = (self.motion[:3] - velocity) / self.time_step
+        self._net_turn += float(self.rotation[2] @ self.motion[3:]) * self.time_step
+        mujoco.mju_quat2Mat(self.rotation.ravel(), self.pose[3:])
+
+    def _drive(self, motor: int, pwm: int) -> float:
+        """A sensorless motor that has stopped needs a moment to start again."""
+        drive = (pwm - PWM_NEUTRAL) * self.wiring[motor]
+        if abs(drive) <= self._dead_band:
+            self._idle[motor] += self.time_step
+            return PWM_NEUTRAL + drive
+        if self._idle[motor] > _RUN_DOWN:
+            self._starting[motor] = self._hidden.restart_delay
+        self._idle[motor] = 0.0
+        self._starting[motor] -= self.time_step
+        return PWM_NEUTRAL if self._starting[motor] > 0 else PWM_NEUTRAL + drive
+
+    def _apply_outside(self, total_thrust: float) -> None:
+        position = self.pose[:3].tolist()
+        tether = self._tether(position) @ self.rotation
+        outside = self._simulation.outside[0, 0]
+        outside[:3] = tether + (self.push + self._wash(position, total_thrust)) @ self.rotation
+        yaw_moment = -_TETHER_BEHIND * tether[1] - _TETHER_TWIST * self._net_turn
+        outside[3:] = np.add(self.torque, (0.0, _TETHER_BEHIND * tether[2], yaw_moment))
+
+    def _tether(self, position: list[float]) -> Floats:
+        """It pulls the stern towards the top of one end wall, harder as more is paid out."""
+        tank = self.tank
+        towards = np.subtract((tank.x[0], sum(tank.y) / 2, tank.surface), position)
+        return towards * (self._hidden.tether_pull / (tank.x[1] - tank.x[0]))
+
+    def _wash(self, position: list[float], total_thrust: float) -> list[float]:
+        """The thrusters' jets come back off the walls and the floor, and push unsteadily."""
+        share = self.time_step / _WASH_SECONDS
+        tank, force = self.tank, []
+        for axis, (low, high) in enumerate((tank.x, tank.y, (tank.floor, math.inf))):
+            kick = math.sqrt(2 * share) * self._random.gauss()
+            self._eddies[axis] += kick - share * self._eddies[axis]
+            from_low, from_high = (
+                math.exp(-max(gap - HULL[axis] / 2, 0.0) / _WASH_REACH)
+                for gap in (position[axis] - low, high - position[axis])
+            )
+            unsteady = self._eddies[axis] * (from_low + from_high)
+            force.append(_WASH_SHARE * total_thrust * (from_low - from_high + unsteady))
+        return force

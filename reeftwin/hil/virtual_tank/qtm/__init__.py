@@ -1,0 +1,1 @@
+"""An emulation of Qualisys Track Manager's real-time server."""
