@@ -4,7 +4,19 @@ import sys
 
 import typer
 
-from reeftwin.cli import check, demo, evaluate, gap, identify, import_, train
+from reeftwin.cli import (
+    check,
+    demo,
+    evaluate,
+    fly,
+    gap,
+    identify,
+    import_,
+    record,
+    tank,
+    train,
+    virtual_tank,
+)
 from reeftwin.core.errors import ReeftwinError
 
 app = typer.Typer(
@@ -14,8 +26,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (demo, import_, check, identify, gap, train, evaluate):
-    app.command(module.__name__.rpartition(".")[2].rstrip("_"))(module.command)
+_COMMANDS = (demo, import_, record, tank, check, identify, gap, train, evaluate, fly, virtual_tank)
+for module in _COMMANDS:
+    app.command(module.__name__.rpartition(".")[2].rstrip("_").replace("_", "-"))(module.command)
 
 
 def main() -> None:

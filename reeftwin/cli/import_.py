@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from reeftwin.cli.options import Force
+from reeftwin.cli.options import Force, MarkerRotation
 
 
 def command(
@@ -29,12 +29,7 @@ def command(
         float | None,
         typer.Option(metavar="SECONDS", help="Motion-capture time less the vehicle's boot time."),
     ] = None,
-    marker_rotation: Annotated[
-        tuple[float, float, float] | None,
-        typer.Option(
-            metavar="ROLL PITCH YAW", help="Of the marker body on the vehicle, in degrees."
-        ),
-    ] = None,
+    marker_rotation: MarkerRotation = None,
     force: Force = False,
 ) -> None:
     """Turn the logs of one dive into a run."""

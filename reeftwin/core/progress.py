@@ -1,12 +1,15 @@
 """Progress and notes, on standard error so that results can be piped."""
 
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
 from rich import progress as bars
 from rich.console import Console
+from rich.live import Live
+from rich.text import Text
 
 # Without markup, users' text stays text.
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -48,3 +51,28 @@ def progress(title: str, total: float) -> Iterator[Advance]:
 
     with bar:
         yield advance
+
+
+@contextmanager
+def live_line(status: Callable[[], str]) -> Iterator[None]:
+    """Keep `status()` on show, from a thread, so that a slow terminal holds nothing up."""
+    done = threading.Event()
+
+    def show() -> None:
+        if console.is_terminal or console.is_jupyter:
+            with Live(
+                console=console, auto_refresh=False, transient=True, redirect_stdout=False
+            ) as live:
+                while not done.wait(0.25):
+                    live.update(Text(status(), no_wrap=True), refresh=True)
+        else:
+            while not done.wait(_SECONDS_BETWEEN_LOG_LINES / 2):
+                note(status())
+
+    thread = threading.Thread(target=show, name="live line", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join(timeout=1.0)

@@ -71,6 +71,10 @@ class Tank(Settings):
         x, y, z = zip(*self._overlap(self.tracked or self.water), strict=True)
         return Box(x=x, y=y, z=z)
 
+    @property
+    def vehicle_body(self) -> str | None:
+        return next(iter(self.names_of("vehicle")), None)
+
     def names_of(self, kind: str) -> list[str]:
         names = self.bodies.get(kind, [])
         return [names] if isinstance(names, str) else names

@@ -12,7 +12,6 @@ from reeftwin.core.frames import Axes
 from reeftwin.datasets.recording import Recording
 from reeftwin.datasets.run import COLUMNS, Alignment
 
-_DEFAULT_GYRO_CUTOFF = 20.0
 _POSITION, _QUATERNION = list(COLUMNS["pose"][:3]), list(COLUMNS["pose"][3:])
 
 Streams = dict[str, pd.DataFrame]
@@ -59,7 +58,7 @@ def _aligned(vehicle: Recording, tracker: Recording, known: Known) -> tuple[Stre
     found = align(
         vehicle.streams,
         tracker.streams["pose"],
-        vehicle.vehicle_parameters.get("INS_GYRO_FILTER", _DEFAULT_GYRO_CUTOFF),
+        vehicle.vehicle_parameters,
         None if known.offset is None else float(Fraction(known.offset) - origins),
         known.marker_rotation and Rotation.from_euler("xyz", known.marker_rotation, degrees=True),
     )
@@ -68,7 +67,7 @@ def _aligned(vehicle: Recording, tracker: Recording, known: Known) -> tuple[Stre
     world = found.world or known.world or "z-up"
     tracked = {
         stream: table.assign(time=found.clock.to_vehicle(table["time"].to_numpy()))
-        for stream, table in _in_vehicle_axes(tracker.streams, found.markers_to_vehicle).items()
+        for stream, table in in_vehicle_axes(tracker.streams, found.markers_to_vehicle).items()
     }
 
     (first, last), (tracked_first, tracked_last) = _span(vehicle.streams), _span(tracked)
@@ -79,9 +78,7 @@ def _aligned(vehicle: Recording, tracker: Recording, known: Known) -> tuple[Stre
     alignment = Alignment(
         clock_offset=offset + _earlier_boots(vehicle, middle),
         clock_drift_ppm=1e6 * found.clock.drift,
-        marker_rotation=tuple(
-            found.markers_to_vehicle.as_euler("xyz", degrees=True, suppress_warnings=True)
-        ),
+        marker_rotation=found.angles,
         world=world,
     )
     return _from_zero(vehicle.streams | _upright(tracked, world)), alignment
@@ -134,7 +131,7 @@ def _upright(streams: Streams, world: str) -> Streams:
     return turned
 
 
-def _in_vehicle_axes(streams: Streams, markers_to_vehicle: Rotation) -> Streams:
+def in_vehicle_axes(streams: Streams, markers_to_vehicle: Rotation) -> Streams:
     pose = streams["pose"].copy()
     # The product is linear in the quaternion, so a matrix does it, and passes NaN through.
     basis = Rotation.from_quat(np.eye(4), scalar_first=True) * markers_to_vehicle.inv()

@@ -19,6 +19,7 @@ from reeftwin.core.files import Document, PathLike, Provenance, Settings, writin
 from reeftwin.core.tank import Tank
 
 RUN_FILE = "run.json"
+PARTS_FOLDER = "parts"
 
 # Every stream also has `time`: seconds on the run's clock, never decreasing.
 COLUMNS: dict[str, tuple[str, ...]] = {
@@ -66,6 +67,10 @@ class RunInfo(Document):
     body: str | None = None
     """The motion-capture name of the vehicle."""
     alignment: Alignment | None = None
+    markers_unknown: bool = False
+    """Whether a recording's poses are still in the marker body's axes, for lack of turning."""
+    ended: str | None = None
+    """Why a recording ended."""
     notes: tuple[str, ...] = ()
     """What was skipped or repaired."""
     vehicle_parameters: dict[str, float] = pydantic.Field(default_factory=dict)
@@ -127,8 +132,13 @@ def load_run(run: Run | PathLike) -> Run:
             f"{folder}: not a run, which is a folder with {RUN_FILE}; `reeftwin import` makes one"
         )
     info = RunInfo.read(folder / RUN_FILE)
-    paths = (folder / f"{stream}.parquet" for stream in COLUMNS)
-    streams = {path.stem: _read_stream(path) for path in paths if path.exists()}
+    if (folder / PARTS_FOLDER).is_dir():
+        from reeftwin.datasets.parts import read_parts  # It builds on this module.
+
+        info, streams = read_parts(folder)
+    else:
+        paths = (folder / f"{stream}.parquet" for stream in COLUMNS)
+        streams = {path.stem: _read_stream(path) for path in paths if path.exists()}
     if not any(len(table) for table in streams.values()):
         raise ReeftwinError(f"{folder}: the run holds no samples")
     return Run(folder.resolve().name, info, streams)

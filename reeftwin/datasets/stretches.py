@@ -33,6 +33,7 @@ def unusable(run: Run) -> dict[str, Floats]:
         "no poses": gaps(run.samples("pose")[0], run.duration, LONGEST_GAP),
         "no commands": gaps(command_times, run.duration, command_gap(command_times)),
         "PWM logged too slowly": _slow(pwm_times, run),
+        "unknown marker rotation": np.array([[0.0, run.duration]] * run.info.markers_unknown),
         "pose jumps": jumps(run),
         "disarmed": spans_where(status_times, status[:, 0] == 0, run.duration),
         "at the surface": spans_where(depth_times, depth[:, 0] < SUBMERGED_DEPTH, run.duration),

@@ -1,5 +1,6 @@
 """A trained policy, and the folder that holds it: JSON and plain arrays, never a pickle."""
 
+import hashlib
 import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -43,6 +44,11 @@ class Policy:
     twin: Twin = field(repr=False)
     """The twin that it was trained on, and that its autopilot knows."""
     network: ActorCriticPolicy = field(repr=False)
+
+    @property
+    def digest(self) -> str:
+        """A SHA-256 of the weights."""
+        return hashlib.sha256(self.network.parameters_to_vector().tobytes()).hexdigest()
 
     def act(self, observations: Floats) -> Floats:
         """The most likely actions, for observations shaped (..., observation)."""

@@ -52,9 +52,13 @@ BLIND_SECONDS = 0.25
 """Poses older than this no longer drive the feedback on position and velocity."""
 
 SETPOINT = np.dtype(
-    [("surge", float), ("sway", float), ("yaw_rate", float), ("height", float)], align=True
+    [(name, float) for name in ("surge", "sway", "yaw_rate", "height")] + [("push", float, 6)],
+    align=True,
 )
-"""Level velocities along and across the heading, the rate of turn to the left, and world z."""
+"""Level velocities along and across the heading, the rate of turn to the left, and world z.
+
+`push` is a linear and an angular acceleration on top of what those need, to excite the vehicle.
+"""
 
 _MEMORY = np.dtype(
     [
@@ -83,7 +87,7 @@ class _Limits(NamedTuple):
 
 
 class Autopilot:
-    """Call `sticks` every `PERIOD`, for vehicles shaped (world, agent)."""
+    """Call `sticks` about every `PERIOD`, for vehicles shaped (world, agent)."""
 
     def __init__(self, twin: Twin, shape: tuple[int, int], limits: Limits | None = None) -> None:
         self.limits = limits or Limits()
@@ -94,7 +98,9 @@ class Autopilot:
     def reset(self, worlds: Ints) -> None:
         self._memory[worlds] = 0
 
-    def sticks(self, setpoints: Records, estimator: Estimator, voltage: Floats) -> Floats:
+    def sticks(
+        self, setpoints: Records, estimator: Estimator, voltage: Floats, seconds: float = PERIOD
+    ) -> Floats:
         sticks = np.empty((*self._memory.shape, len(STICKS)))
         _control(
             self._vehicle,
@@ -105,6 +111,7 @@ class Autopilot:
             estimator.motion,
             estimator.blind_seconds,
             voltage,
+            seconds,
             self._memory,
             sticks,
         )
@@ -121,6 +128,7 @@ def _control(
     motion: Floats,
     blind_seconds: Floats,
     voltage: Floats,
+    seconds: float,
     memories: Records,
     sticks: Floats,
 ) -> None:
@@ -128,13 +136,15 @@ def _control(
         memory, state = memories[at], read_state(pose[at], motion[at])
         setpoint = setpoints[at]
         wanted = (_or(setpoint.surge, 0.0), _or(setpoint.sway, 0.0), _or(setpoint.yaw_rate, 0.0))
-        surge, sway, yaw = _follow_reference(vehicle, limits, wanted, memory)
+        surge, sway, yaw = _follow_reference(vehicle, limits, wanted, memory, seconds)
         linear, angular = _feedback(
             state,
             _or(setpoint.height, state.position[2]),
             memory,
             float(blind_seconds[at]) < BLIND_SECONDS,
+            seconds,
         )
+        linear, angular = add(linear, vector(setpoint.push)), add(angular, vector(setpoint.push, 3))
         flow, rate = (
             (memory.reference[0], memory.reference[1], 0.0),
             (0.0, 0.0, memory.reference[2]),
@@ -163,7 +173,9 @@ def _or(value: float, fallback: float) -> float:
 
 
 @kernel
-def _follow_reference(vehicle: Record, limits: _Limits, wanted: Vector, memory: Record) -> Vector:
+def _follow_reference(
+    vehicle: Record, limits: _Limits, wanted: Vector, memory: Record, seconds: float
+) -> Vector:
     """Ease the reference towards the limited setpoint, and return its acceleration."""
     surge, sway, yaw_rate = wanted
     within_limit = limits.speed / max(norm((surge, sway, 0.0)), limits.speed)
@@ -171,15 +183,17 @@ def _follow_reference(vehicle: Record, limits: _Limits, wanted: Vector, memory: 
     wanted = (surge * within_limit, sway * within_limit, yaw_rate)
     reference, expected = vector(memory.reference), vector(memory.expected)
     # Feedback on the reference itself would fight the thrusters' lag, and triple the error.
-    response = PERIOD / (PERIOD + vehicle.thrust_delay + vehicle.thrust_lag + 0.05)
+    response = seconds / (seconds + vehicle.thrust_delay + vehicle.thrust_lag + 0.05)
     store(memory.expected, 0, add(expected, scale(subtract(reference, expected), response)))
     change = scale(subtract(wanted, reference), 1.0 / REFERENCE_LAG)
-    store(memory.reference, 0, add(reference, scale(change, PERIOD)))
+    store(memory.reference, 0, add(reference, scale(change, seconds)))
     return change
 
 
 @kernel
-def _feedback(state: State, height: float, memory: Record, tracked: bool) -> tuple[Vector, Vector]:
+def _feedback(
+    state: State, height: float, memory: Record, tracked: bool, seconds: float
+) -> tuple[Vector, Vector]:
     """The accelerations that correct the errors, in level axes, with the integrators' trim."""
     level = levelled(state.attitude)
     surge, sway, climb = unrotate(level, state.velocity)
@@ -198,17 +212,17 @@ def _feedback(state: State, height: float, memory: Record, tracked: bool) -> tup
         YAW_RATE_GAIN * (memory.expected[2] - state.rate[2]),
     )
     if tracked:
-        _integrate(memory.linear_trim, linear, LINEAR_TRIM_LIMIT)
-        _integrate(memory.angular_trim, angular, ANGULAR_TRIM_LIMIT)
+        _integrate(memory.linear_trim, linear, LINEAR_TRIM_LIMIT, seconds)
+        _integrate(memory.angular_trim, angular, ANGULAR_TRIM_LIMIT, seconds)
     else:
         linear = ZERO
     return add(linear, vector(memory.linear_trim)), add(angular, vector(memory.angular_trim))
 
 
 @kernel
-def _integrate(trim: Floats, feedback: Vector, limit: float) -> None:
+def _integrate(trim: Floats, feedback: Vector, limit: float, seconds: float) -> None:
     for axis in range(3):
-        trim[axis] = clamp(trim[axis] + INTEGRAL_RATE * PERIOD * feedback[axis], -limit, limit)
+        trim[axis] = clamp(trim[axis] + INTEGRAL_RATE * seconds * feedback[axis], -limit, limit)
 
 
 @kernel

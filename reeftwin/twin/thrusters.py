@@ -132,3 +132,13 @@ def thrust_wrench(
         force = add(force, scale(vector(mount.direction), thrust))
         moment = add(moment, scale(vector(mount.lever), thrust))
     return Wrench(force, add(moment, cross(vector(vehicle.thruster_offset), force)))
+
+
+@kernel
+def steady_force(vehicle: Record, mounts: Records, pwm: Floats, voltage: float) -> Vector:
+    """The most that `pwm` can push a vehicle at rest with, in its own axes."""
+    force = ZERO
+    for motor in range(MOTORS):
+        thrust = bollard_thrust(vehicle, pwm[motor], voltage) * installed_gain(vehicle, motor)
+        force = add(force, scale(vector(mounts[motor].direction), thrust))
+    return force

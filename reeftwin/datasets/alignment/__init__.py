@@ -1,5 +1,6 @@
 """Putting motion capture on a vehicle's clock and in its axes, from the motion alone."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.frames import WORLDS
 from reeftwin.datasets.alignment.refine import Clock, Refined, refine
 from reeftwin.datasets.alignment.search import LEAST_OVERLAP, Match, matches, rates_of
-from reeftwin.datasets.alignment.turns import AttitudeTurns, GyroTurns, Turns, covered
+from reeftwin.datasets.alignment.turns import AttitudeTurns, GyroTurns, Turns, covered, gyro_lag
 
 _WORST_OFFSET = 0.01
 _WORST_ROTATION = np.radians(1.0)
@@ -33,11 +34,16 @@ class Aligned:
     world: str | None
     """Which of the tracker's axes is up, where the vehicle's attitude shows it."""
 
+    @property
+    def angles(self) -> tuple[float, float, float]:
+        """The markers' roll, pitch and yaw, in degrees."""
+        return tuple(self.markers_to_vehicle.as_euler("xyz", degrees=True, suppress_warnings=True))
+
 
 def align(
     vehicle: dict[str, pd.DataFrame],
     poses: pd.DataFrame,
-    gyro_cutoff: float,
+    parameters: Mapping[str, float],
     offset: float | None = None,
     rotation: Rotation | None = None,
 ) -> Aligned:
@@ -46,7 +52,7 @@ def align(
     Raises, and never guesses, if the motion can't fix it.
     """
     tracker = AttitudeTurns(poses)
-    sources = _vehicle_turns(vehicle, gyro_cutoff)
+    sources = _vehicle_turns(vehicle, parameters)
     if offset is not None and rotation is not None:
         clock = Clock(offset, 0.0)
     elif not sources or len(tracker.times) < 2:
@@ -67,13 +73,15 @@ def align(
     return Aligned(clock, rotation, _world(sources, tracker, clock, rotation))
 
 
-def _vehicle_turns(streams: dict[str, pd.DataFrame], gyro_cutoff: float) -> list[Turns]:
+def _vehicle_turns(
+    streams: dict[str, pd.DataFrame], parameters: Mapping[str, float]
+) -> list[Turns]:
     """Those that are logged fast enough, or else the fastest."""
     sources: list[Turns] = []
     if "attitude" in streams:
         sources.append(AttitudeTurns(streams["attitude"]))
     if "imu" in streams:
-        sources.append(GyroTurns(streams["imu"], gyro_cutoff))
+        sources.append(GyroTurns(streams["imu"], gyro_lag(parameters)))
     sources = [source for source in sources if len(source.times) > 1]
     rates = [1 / np.median(np.diff(source.times)) for source in sources]
     enough = min(_FAST_ENOUGH, max(rates, default=0))

@@ -4,6 +4,7 @@ Turns are all that alignment compares: they don't depend on the world's frame, o
 drifting heading, or on where the markers sit.
 """
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Protocol
 
@@ -58,9 +59,9 @@ class AttitudeTurns:
 class GyroTurns:
     """From the IMU stream, whose low-pass filter makes it late."""
 
-    def __init__(self, table: pd.DataFrame, cutoff_hz: float) -> None:
+    def __init__(self, table: pd.DataFrame, lag: float) -> None:
         times, self._rates = _samples(table, COLUMNS["imu"][:3])
-        self.times = times - gyro_lag(cutoff_hz)
+        self.times = times - lag
 
     def between(self, start: Floats, end: Floats) -> Floats:
         step = (end - start) / _GYRO_STEPS
@@ -73,8 +74,9 @@ class GyroTurns:
         return np.where(known[:, None], total.as_rotvec(), np.nan)
 
 
-def gyro_lag(cutoff_hz: float) -> float:
+def gyro_lag(parameters: Mapping[str, float]) -> float:
     """The delay of ArduPilot's second-order Butterworth filter: 11 ms at its default of 20 Hz."""
+    cutoff_hz = parameters.get("INS_GYRO_FILTER", 20.0)
     return float(np.sqrt(2) / (2 * np.pi * cutoff_hz)) if cutoff_hz > 0 else 0.0
 
 

@@ -106,6 +106,17 @@ def sticks(channels: Floats, parameters: Mapping[str, float]) -> Floats:
     return demands.clip(-1, 1)
 
 
+def to_channels(demands: Floats, parameters: Mapping[str, float]) -> tuple[int, ...]:
+    """The inverse of `sticks`, for one set of them: RC channels 1-6."""
+    pulses = {
+        int(parameters.get(moved_by, default)): round(
+            PWM_NEUTRAL + PWM_SPAN * min(max(demand, -1), 1)
+        )
+        for (default, moved_by), demand in zip(_CHANNELS.values(), demands.tolist(), strict=True)
+    }
+    return tuple(pulses.get(channel + 1, round(PWM_NEUTRAL)) for channel in range(len(STICKS)))
+
+
 def _measured(stream: str, reading: Reading) -> Reading:
     if stream == "sticks":
         return reading[_is_pulse(reading.values[:, : len(STICKS)]).sum(axis=1) > 0]

@@ -1,7 +1,7 @@
 """What every task provides. A task works on arrays of (world, agent, ...), on any plant."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pydantic
@@ -40,11 +40,17 @@ class Task(ABC):
     scene: Scene
     observation_size: int
     action_size: int
+    start_height: float
     finished: Flags
     """(world) whether the job is done."""
 
     @abstractmethod
     def __init__(self, settings: TaskSettings, tank: Tank, worlds: int) -> None: ...
+
+    @classmethod
+    @abstractmethod
+    def settings_for(cls, objects: dict[str, int]) -> dict[str, Any]:
+        """The settings that match a real tank, which holds so many objects of each kind."""
 
     @abstractmethod
     def draw_layout(self, rng: np.random.Generator, count: int, training: bool) -> Layout:

@@ -36,6 +36,7 @@ DEFAULTS: dict[str, float] = {
     "JS_GAIN_DEFAULT": 0.5,
     "JS_THR_GAIN": 1.0,
     "INS_GYRO_FILTER": 20,
+    "SIM_SPEEDUP": 1,  # As in SITL. Clients label their runs as simulated by it.
     "ARMING_CHECK": 448,
     "BATT_LOW_VOLT": 0.0,
     "BARO_SPEC_GRAV": 1.0,

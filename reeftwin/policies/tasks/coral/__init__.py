@@ -1,6 +1,8 @@
 """Coral sample collection (arXiv 2507.16941): bring each healthy coral to the bucket, one at a
 time, and touch no unhealthy one. The reward weights are this project's own."""
 
+from typing import Any
+
 import numpy as np
 import pydantic
 
@@ -53,8 +55,12 @@ class Coral(Task):
         self.finished = np.zeros(worlds, dtype=bool)
 
         self._tank = tank
-        self._height = tank.floor + settings.altitude
-        if not tank.usable.z[0] < self._height <= min(tank.usable.z[1], tank.surface - HULL[2]):
+        self.start_height = tank.floor + settings.altitude
+        if (
+            not tank.usable.z[0]
+            < self.start_height
+            <= min(tank.usable.z[1], tank.surface - HULL[2])
+        ):
             raise ReeftwinError(
                 f"the tank is too shallow, or not tracked, at the task's altitude of "
                 f"{settings.altitude:g} m; it needs {settings.altitude + HULL[2]:.2f} m of water"
@@ -73,11 +79,26 @@ class Coral(Task):
             last_gripper=np.zeros((worlds, agents, 2)),
         )
 
+    @classmethod
+    def settings_for(cls, objects: dict[str, int]) -> dict[str, Any]:
+        kinds = ("healthy_coral", "unhealthy_coral", "bucket")
+        healthy, unhealthy, buckets = (objects.get(kind, 0) for kind in kinds)
+        if unknown := objects.keys() - set(kinds):
+            raise ReeftwinError(f"unknown kind {min(unknown)!r}; the kinds: {', '.join(kinds)}")
+        if not healthy or buckets != 1:
+            raise ReeftwinError(
+                "the task needs a healthy_coral or more and one bucket, named under [bodies] or "
+                "placed under [objects]"
+            )
+        return {"healthy": healthy, "unhealthy": unhealthy}
+
     def draw_layout(self, rng: np.random.Generator, count: int, training: bool) -> Layout:
         objects = np.empty((count, len(self.scene.objects), 3))
         pose = np.empty((count, self.scene.agents, POSE_SIZE))
         seeds = rng.integers(2**32, size=count)
-        if not layout.scatter(seeds, self._barriers, self._tank.floor, self._height, objects, pose):
+        if not layout.scatter(
+            seeds, self._barriers, self._tank.floor, self.start_height, objects, pose
+        ):
             raise ReeftwinError(
                 f"the tank has no room for {objects.shape[1]} objects {layout.OBJECT_SPACING} m "
                 f"apart and {layout.WALL_DISTANCE} m from its walls"
@@ -101,11 +122,11 @@ class Coral(Task):
 
     def setpoints(self, actions: Floats) -> Records:
         limits = self.settings.limits
-        setpoints = np.empty(actions.shape[:2], SETPOINT)
+        setpoints = np.zeros(actions.shape[:2], SETPOINT)
         setpoints["surge"] = actions[..., 0] * limits.speed
         setpoints["sway"] = actions[..., 1] * limits.speed
         setpoints["yaw_rate"] = actions[..., 2] * limits.yaw_rate
-        setpoints["height"] = self._height
+        setpoints["height"] = self.start_height
         return setpoints
 
     def update(self, state: WorldState, actions: Floats) -> dict[str, Floats]:

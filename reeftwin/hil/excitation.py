@@ -1,0 +1,81 @@
+"""The identification manoeuvre: steps and multisines on all six axes, with attitude hold on."""
+
+import math
+
+import numpy as np
+
+from reeftwin.core.arrays import Floats
+from reeftwin.core.spatial import levelled, quaternion, unrotate
+from reeftwin.hil.control import Control
+from reeftwin.hil.safety.fence import HULL_RADIUS
+from reeftwin.twin.autopilot import SETPOINT
+
+DEFAULT_SECONDS = 90.0
+
+_STEP_SECONDS = 2.5
+_SPEEDS = (0.15, 0.4)
+_YAW_RATES = (0.3, 0.78)
+_HEIGHT_STEP = 0.15
+_WALL_DISTANCE = HULL_RADIUS + 0.4
+# Accelerations in m/s² and rad/s²: each multisine's RMS, and the steps in roll and pitch.
+_MULTISINE = np.array([0.3, 0.3, 0.2, 1.4, 1.4, 1.2])
+_TILT_STEP = 0.5
+_FREQUENCIES = np.arange(8, 44).reshape(6, 6).T / 25
+"""(axis, sine) in Hz. No two axes share one, so their effects can be told apart."""
+_EASY_TILT, _GREATEST_TILT = math.radians(12), math.radians(25)
+_LEAST_ROOM, _AMPLE_ROOM = 0.15, 0.35
+_FADE_SECONDS = 1.0
+
+
+def excite(control: Control, seconds: float, seed: int) -> str:
+    rng = np.random.default_rng(seed)
+    usable = control.tank.usable
+    # A little above mid-water, to clear what stands on the floor.
+    middle = usable.z[0] + 0.55 * (usable.z[1] - usable.z[0])
+    control.hover(middle, seconds=4.0)
+    phases = rng.uniform(0, math.tau, _FREQUENCIES.shape)
+    setpoints = np.zeros((1, 1), SETPOINT)
+    setpoint, start, step = setpoints[0, 0], control.now, -1
+    while (elapsed := control.now - start) < seconds:
+        if step < int(elapsed / _STEP_SECONDS):
+            step += 1
+            velocity = _next_velocity(control, rng)
+            # Mostly unwinding the tether.
+            turn = -1 if rng.uniform(-0.7, 0.7) < control.turns else 1
+            yaw_rate = turn * rng.uniform(*_YAW_RATES) * (rng.random() < 0.7)
+            height = middle + _HEIGHT_STEP * (-1) ** (step // 2)
+            steps = np.array([0, 0, 0, *rng.choice([-_TILT_STEP, 0, _TILT_STEP], 2), 0])
+        control.tick()
+        waves = np.sin(math.tau * _FREQUENCIES * elapsed + phases).sum(axis=1) / math.sqrt(3)
+        fade = min(elapsed, seconds - elapsed, _FADE_SECONDS) / _FADE_SECONDS
+        setpoint["push"] = (_MULTISINE * waves + steps) * fade * _headroom(control)
+        level = levelled(quaternion(control.pose, 3))
+        setpoint["surge"], setpoint["sway"], _ = unrotate(level, velocity)
+        setpoint["yaw_rate"], setpoint["height"] = yaw_rate, height
+        control.fence.govern(setpoint, control.pose, control.motion, control.turns)
+        control.follow(setpoints)
+    control.hover(middle, seconds=3.0)
+    return "the manoeuvre was finished"
+
+
+def rehearse() -> None:
+    """Load the kernels that only the manoeuvre uses, before the vehicle is armed."""
+    unrotate(levelled(quaternion(np.eye(7)[3], 3)), (0.0, 0.0, 0.0))
+
+
+def _next_velocity(control: Control, rng: np.random.Generator) -> tuple[float, float, float]:
+    """Towards the further of two random places, in the world's axes."""
+    usable = control.tank.usable
+    low, high = np.array(usable.low[:2]), np.array(usable.high[:2])
+    inset = np.minimum(_WALL_DISTANCE, (high - low) / 2)
+    offsets = rng.uniform(low + inset, high - inset, (2, 2)) - control.pose[:2]
+    offset = max(offsets, key=lambda each: float(each @ each))
+    x, y = offset * rng.uniform(*_SPEEDS) / max(np.linalg.norm(offset), 0.5)
+    return float(x), float(y), 0.0
+
+
+def _headroom(control: Control) -> Floats:
+    """The share of each push that is safe, which falls near the fence and with tilt."""
+    room = (control.spare - _LEAST_ROOM) / (_AMPLE_ROOM - _LEAST_ROOM)
+    upright = (_GREATEST_TILT - control.tilt) / (_GREATEST_TILT - _EASY_TILT)
+    return np.clip([room, room, room, upright, upright, 1.0], 0.0, 1.0)

@@ -1,0 +1,1 @@
+"""The connections to a vehicle and to a source of positions."""

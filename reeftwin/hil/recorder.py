@@ -1,0 +1,67 @@
+"""Turning what the links receive into a run's streams."""
+
+import math
+from collections import defaultdict, deque
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from reeftwin.core.ardusub import Frame
+from reeftwin.datasets.parts import PartWriter
+from reeftwin.datasets.run import COLUMNS
+from reeftwin.datasets.telemetry.mavlink_messages import collect, to_readings
+from reeftwin.datasets.telemetry.streams import to_tables
+from reeftwin.hil.links.positions import Sample
+
+Item = TypeVar("Item")
+
+
+def drain(inbox: deque[Item]) -> list[Item]:
+    """Safe while another thread appends."""
+    return [inbox.popleft() for _ in range(len(inbox))]
+
+
+class Recorder:
+    def __init__(self, writer: PartWriter, bodies: Sequence[str], vehicle: int) -> None:
+        self.writer = writer
+        self._bodies = bodies
+        self._vehicle = vehicle
+        self._last_times: dict[str, float] = defaultdict(lambda: -math.inf)
+
+    def add_messages(
+        self, messages: list[tuple[float, Any]], parameters: Mapping[str, float], frame: Frame
+    ) -> None:
+        """`messages` each come after their time on the vehicle's clock."""
+        stamped = {
+            name: fields | {"time": time, "raw_time": time, "boot": np.zeros(len(time), dtype=int)}
+            for name, fields in collect(messages).items()
+            if len(time := fields["received"])
+        }
+        for stream, table in to_tables(to_readings(stamped), parameters, frame).items():
+            self._append(stream, table)
+
+    def add_samples(self, samples: list[Sample], clock_offset: float) -> None:
+        if not samples:
+            return
+        raw_time = np.array([sample.time for sample in samples])
+        poses = np.array([sample.poses for sample in samples])
+        others = [body for body in range(len(self._bodies)) if body != self._vehicle]
+        for stream, bodies in (("pose", [self._vehicle]), ("objects", others)):
+            if bodies:
+                times = np.repeat(raw_time, len(bodies))
+                rows = np.column_stack(
+                    [times - clock_offset, times, poses[:, bodies].reshape(-1, 7)]
+                )
+                table = pd.DataFrame(rows, columns=["time", "raw_time", *COLUMNS[stream]])
+                if stream == "objects":
+                    table.insert(2, "name", [self._bodies[body] for body in bodies] * len(samples))
+                self._append(stream, table)
+
+    def _append(self, stream: str, table: pd.DataFrame) -> None:
+        # A late packet, or a step in the clocks' offset, must not turn time backwards.
+        if table["time"].iloc[0] < self._last_times[stream]:
+            table["time"] = table["time"].clip(lower=self._last_times[stream])
+        self._last_times[stream] = table["time"].iloc[-1]
+        self.writer.append(stream, table)

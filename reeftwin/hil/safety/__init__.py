@@ -1,0 +1,1 @@
+"""What keeps a vehicle, its tank and the people at it safe."""
