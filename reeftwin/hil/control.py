@@ -115,10 +115,11 @@ class Control:
         if how := self.interrupted():
             raise Stopped(f"stopped by {how}")
         self._watchdog.check_vehicle(self.now)
-        pose, gyro = _NO_POSE, telemetry.gyro
+        pose: Floats = _NO_POSE
+        gyro = telemetry.gyro
         if self.new_pose:
             self._watchdog.check_pose(*self.new_pose)
-            pose = self.new_pose[1].copy()
+            pose = np.array(self.new_pose[1])
             pose[3:] = compose(quaternion(pose, 3), self._to_vehicle_axes)
         age = max(self.now - self._pose_time, 0.0)
         self._estimator.update(self.seconds, pose[None, None], gyro[None, None], age)

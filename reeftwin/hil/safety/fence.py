@@ -21,8 +21,9 @@ MARGIN = 0.12
 
 _STOPPING_DELAY = 0.1  # From a fault to neutral sticks at the vehicle.
 _GOVERNOR_DELAY = 0.35  # From a lower setpoint to a lower speed.
-_LEAST_LINEAR_DRAG = 3.0  # Under quadratic drag alone a vehicle would creep on for ever.
-_RETREAT_GAIN = 1.0
+_LEAST_LINEAR_DRAG = 5.0  # Under quadratic drag alone a vehicle would creep on for ever.
+_BRAKING_GAIN = 2.5
+_FASTEST_RETREAT = 0.3
 
 
 class Face(NamedTuple):
@@ -124,9 +125,11 @@ class Fence:
                 continue
             normal /= abs(normal)
             closing = max(_along(face, velocity), 0.0)
-            room -= closing * (self._reaction + _GOVERNOR_DELAY)
-            allowed = self._level.speed(room) if room > 0 else _RETREAT_GAIN * room
-            allowed -= max(closing - max(allowed, 0.0), 0.0)  # Brake, if it is too fast already.
+            ahead = room - closing * (self._reaction + _GOVERNOR_DELAY)
+            allowed = self._level.speed(max(ahead, 0.0))
+            # Where the vehicle doesn't follow its setpoint well, brake by what it really does.
+            shortfall = MARGIN - (room - closing * self._reaction - self._level.distance(closing))
+            allowed = max(allowed - _BRAKING_GAIN * max(shortfall, 0.0), -_FASTEST_RETREAT)
             wanted -= normal * max((wanted * normal.conjugate()).real - allowed, 0.0)
         wanted *= heading.conjugate()
         setpoint["surge"], setpoint["sway"] = wanted.real, wanted.imag

@@ -38,7 +38,8 @@ def check_before_arming(rig: Rig, twin: Twin, fence: Fence, limits: SafetyLimits
 def _vehicle_faults(rig: Rig, twin: Twin, limits: SafetyLimits) -> Iterator[str]:
     vehicle, telemetry = rig.vehicle, rig.vehicle.telemetry
     parameters = telemetry.parameters
-    if rig.clock.now() - telemetry.attitude_time > STOP_AFTER or telemetry.rebooted:
+    heard = telemetry.attitude_time
+    if not rig.wait(2 * STOP_AFTER, lambda: telemetry.attitude_time > heard) or telemetry.rebooted:
         yield "telemetry has stopped"
     if telemetry.armed:
         yield "the vehicle is armed already, so someone may be flying it; disarm it"
