@@ -37,6 +37,8 @@ from reeftwin.twin.state import State, read_state
 from reeftwin.twin.twin import Twin
 
 PERIOD = 0.02
+LINK_DELAY = 0.035
+"""Typical of a tank: the age of what is measured, the link, and ArduSub's sampling of sticks."""
 
 # Gains are accelerations for a unit of error, and are scaled by the twin's inertia.
 SPEED_GAIN = 3.0
@@ -183,7 +185,7 @@ def _follow_reference(
     wanted = (surge * within_limit, sway * within_limit, yaw_rate)
     reference, expected = vector(memory.reference), vector(memory.expected)
     # Feedback on the reference itself would fight the thrusters' lag, and triple the error.
-    response = seconds / (seconds + vehicle.thrust_delay + vehicle.thrust_lag + 0.05)
+    response = seconds / (seconds + vehicle.thrust_delay + vehicle.thrust_lag + LINK_DELAY + PERIOD)
     store(memory.expected, 0, add(expected, scale(subtract(reference, expected), response)))
     change = scale(subtract(wanted, reference), 1.0 / REFERENCE_LAG)
     store(memory.reference, 0, add(reference, scale(change, seconds)))

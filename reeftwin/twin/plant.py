@@ -7,12 +7,12 @@ import numpy as np
 
 from reeftwin.core.arrays import Flags, Floats, Ints, Records
 from reeftwin.core.mixer import mix
-from reeftwin.twin.autopilot import PERIOD, Autopilot, Limits
+from reeftwin.twin.autopilot import LINK_DELAY, PERIOD, SETPOINT, Autopilot, Limits
 from reeftwin.twin.estimator import Estimator
 from reeftwin.twin.parameters import as_records, randomise
 from reeftwin.twin.scene import Scene
 from reeftwin.twin.sensors import Noise, Sensors
-from reeftwin.twin.simulation import Simulation
+from reeftwin.twin.simulation import LONGEST_DELAY, Simulation
 from reeftwin.twin.twin import Twin
 
 _REBOUND_SECONDS = 1.0  # Contacts closer together than this are one collision.
@@ -84,6 +84,7 @@ class TwinPlant:
         self.sensors = Sensors(self.simulation, noise or Noise(), rng)
         self._estimator = Estimator(twin, shape)
         self._autopilot = Autopilot(twin, shape, limits)
+        self._setpoints = np.zeros(shape, SETPOINT)
         self._clear_seconds = np.full(shape, np.inf)
         self.state = WorldState(
             self.simulation.pose,
@@ -98,6 +99,8 @@ class TwinPlant:
         vehicles = randomise(
             self._true_twin.vector, self._spread, layout.pose[..., 0].size, self._rng
         ).reshape(*layout.pose.shape[:2], -1)
+        delays = as_records(vehicles)["thrust_delay"]
+        delays[:] = np.minimum(delays + LINK_DELAY, LONGEST_DELAY)
         simulation.parameters[worlds] = vehicles
         simulation.voltage[worlds] = as_records(vehicles)["voltage"]
         simulation.reset(worlds, layout.pose)
@@ -107,14 +110,18 @@ class TwinPlant:
         self.state.objects[worlds] = layout.objects
         self.state.collisions[worlds] = 0
         self._clear_seconds[worlds] = np.inf
+        self._setpoints[worlds] = 0
+        self._setpoints["height"][worlds] = layout.pose[..., 2]
         self._autopilot.reset(worlds)
         self._estimator.reset(worlds, layout.pose)
 
     def drive(self, setpoints: Records, seconds: float) -> None:
         simulation, collisions = self.simulation, self.state.collisions
         collisions[:] = 0
+        wanted = setpoints.copy()
         for _ in range(round(seconds / PERIOD)):
-            sticks = self._autopilot.sticks(setpoints, self._estimator, simulation.voltage)
+            sticks = self._autopilot.sticks(self._setpoints, self._estimator, simulation.voltage)
+            self._setpoints = wanted  # As in a flight, an action takes hold one period late.
             simulation.step(mix(sticks, self._true_twin.frame))
             self._estimator.update(PERIOD, self.sensors.motion_capture(), self.sensors.gyro())
             touching = simulation.touching
