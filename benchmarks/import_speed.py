@@ -36,6 +36,14 @@ if sys.platform != "win32":
 print(seconds, peak)
 """
 
+PLAIN_SCRIPT = """
+import sys
+from pymavlink import mavutil
+log = mavutil.mavlink_connection(sys.argv[1])
+while log.recv_match() is not None:
+    pass
+"""
+
 
 def plain_loop(path: Path) -> None:
     log = mavutil.mavlink_connection(str(path))
@@ -57,6 +65,13 @@ def compare(path: Path, out: Path) -> None:
         f"{path.name:11} import_run {statistics.median(ours):.3f} s, "
         f"recv_match {statistics.median(theirs):.3f} s, "
         f"ratio {np.median(np.divide(ours, theirs)):.2f}"
+    )
+    ours, theirs = np.transpose(
+        [(command(path, out)[0], process("-c", PLAIN_SCRIPT, path)[0]) for _ in range(ROUNDS)]
+    )
+    print(
+        f"{'':11} command    {np.median(ours):.3f} s, as a script {np.median(theirs):.3f} s, "
+        f"ratio {np.median(ours / theirs):.2f}"
     )
 
 
@@ -100,9 +115,12 @@ def lengthen(source: Path, path: Path, hours: float) -> None:
 
 
 def command(path: Path, out: Path) -> tuple[float, float]:
-    """Seconds and peak GB of the whole command."""
-    arguments = [sys.executable, "-m", "reeftwin", "import", path, "--out", out, "--force"]
-    result = subprocess.check_output([sys.executable, "-c", MEASURE, *arguments])
+    return process("-m", "reeftwin", "import", path, "--out", out, "--force")
+
+
+def process(*arguments: str | Path) -> tuple[float, float]:
+    """Seconds and peak GB of Python with these arguments."""
+    result = subprocess.check_output([sys.executable, "-c", MEASURE, sys.executable, *arguments])
     seconds, peak = map(float, result.split())
     return seconds, peak / 1e9
 

@@ -27,7 +27,7 @@ def command(
     if json:
         print_json(summary | {"plot": plot and str(plot)})
         return
-    print_table(quality.table())
+    print_table(quality.table().astype(object).fillna("-"))
     for label, key in (("Armed", "armed_seconds"), ("Under water", "submerged_seconds")):
         if summary[key] is not None:
             print(f"{label}: {summary[key]:.0f} s")

@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -33,7 +34,12 @@ def command(
     force: Force = False,
 ) -> None:
     """Turn the logs of one dive into a run."""
+    # Searching the libraries for garbage, as they load and at exit, is a quarter of a short import.
+    gc.disable()
     from reeftwin.datasets import import_run
+
+    gc.freeze()
+    gc.enable()
 
     run = import_run(
         files,

@@ -8,11 +8,12 @@ from pathlib import Path
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike, Provenance, check_output, sha256
 from reeftwin.core.frames import WORLDS
+from reeftwin.core.progress import progress
 from reeftwin.datasets.column_map import ColumnMap
 from reeftwin.datasets.importers import files_of, importer_for
 from reeftwin.datasets.merging import Known, merge
 from reeftwin.datasets.recording import Hints, Recording
-from reeftwin.datasets.run import RUN_FILE, Run, RunInfo
+from reeftwin.datasets.run import RUN_FILE, Alignment, Run, RunInfo
 
 
 def import_run(
@@ -55,9 +56,18 @@ def import_run(
     _require_distinct_streams(recordings)
     if all(recording.source == "table" for recording in recordings):
         _require_needed_streams(recordings, column_map)
-    streams, alignment = merge(recordings, Known(offset, marker_rotation, world))
+    with progress(f"Making {Path(out).name}", 3) as step:
+        step(0, "aligning")
+        streams, alignment = merge(recordings, Known(offset, marker_rotation, world))
+        step(1, "hashing")
+        run = Run(Path(out).resolve().name, _info(recordings, alignment, inputs), streams)
+        step(1, "saving")
+        run.save(out, force)
+    return run
 
-    info = RunInfo(
+
+def _info(recordings: list[Recording], alignment: Alignment | None, inputs: list[Path]) -> RunInfo:
+    return RunInfo(
         made_by=Provenance(command="import", inputs=_hashes(inputs)),
         frame=next((each.frame for each in recordings if each.frame), "heavy"),
         body=next((each.body for each in recordings if each.body), None),
@@ -70,9 +80,6 @@ def import_run(
             if math.isfinite(value)
         },
     )
-    run = Run(Path(out).resolve().name, info, streams)
-    run.save(out, force)
-    return run
 
 
 def _require_outside(inputs: list[Path], out: Path) -> None:

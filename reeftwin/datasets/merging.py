@@ -59,7 +59,7 @@ def _aligned(vehicle: Recording, tracker: Recording, known: Known) -> tuple[Stre
         vehicle.streams,
         tracker.streams["pose"],
         vehicle.vehicle_parameters,
-        None if known.offset is None else float(Fraction(known.offset) - origins),
+        None if known.offset is None else _between_recordings(known.offset, vehicle, tracker),
         known.marker_rotation and Rotation.from_euler("xyz", known.marker_rotation, degrees=True),
     )
     if known.world and found.world and known.world != found.world:
@@ -70,10 +70,9 @@ def _aligned(vehicle: Recording, tracker: Recording, known: Known) -> tuple[Stre
         for stream, table in in_vehicle_axes(tracker.streams, found.markers_to_vehicle).items()
     }
 
-    (first, last), (tracked_first, tracked_last) = _span(vehicle.streams), _span(tracked)
-    if max(first, tracked_first) > min(last, tracked_last):
-        raise ReeftwinError(f"with an offset of {known.offset} s they don't overlap")
-    middle = (max(first, tracked_first) + min(last, tracked_last)) / 2
+    middle = _middle_of_overlap(vehicle.streams, tracked)
+    if middle is None:
+        raise ReeftwinError("with that offset they don't overlap")
     offset = float(found.clock.offset_at(middle + found.clock.offset)) + float(origins)
     alignment = Alignment(
         clock_offset=offset + _earlier_boots(vehicle, middle),
@@ -82,6 +81,35 @@ def _aligned(vehicle: Recording, tracker: Recording, known: Known) -> tuple[Stre
         world=world,
     )
     return _from_zero(vehicle.streams | _upright(tracked, world)), alignment
+
+
+def _between_recordings(offset: float, vehicle: Recording, tracker: Recording) -> float:
+    """An offset from the boot clock, as one between the recordings' `time`.
+
+    After reboots it counts from the boot whose motion it fits, or else from the last that it can.
+    """
+    from reeftwin.datasets.alignment import offset_fits
+
+    plain = float(Fraction(offset) - tracker.origin + vehicle.origin)
+    if vehicle.source != "vehicle":
+        return plain
+    table = max(vehicle.streams.values(), key=len)
+    boots = np.unique((float(vehicle.origin) + table["time"] - table["raw_time"]).round(4))
+    possible = []
+    for boot in boots[::-1]:
+        middle = _middle_of_overlap(vehicle.streams, tracker.streams, plain - boot)
+        if middle is not None and abs(_earlier_boots(vehicle, middle) - boot) < 1e-3:
+            possible.append(float(plain - boot))
+    if len(possible) > 1:
+        logs = (vehicle.streams, tracker.streams["pose"], vehicle.vehicle_parameters)
+        return next((each for each in possible if offset_fits(*logs, each)), possible[0])
+    return possible[0] if possible else plain
+
+
+def _middle_of_overlap(vehicle: Streams, tracked: Streams, offset: float = 0.0) -> float | None:
+    (first, last), (tracked_first, tracked_last) = _span(vehicle), _span(tracked)
+    start, end = max(first, tracked_first - offset), min(last, tracked_last - offset)
+    return (start + end) / 2 if start <= end else None
 
 
 def _earlier_boots(vehicle: Recording, time: float) -> float:

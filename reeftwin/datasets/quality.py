@@ -63,7 +63,7 @@ class Quality:
 
     @cached_property
     def streams(self) -> dict[str, dict[str, Any]]:
-        return {name: _timing(table) for name, table in self.run.streams.items()}
+        return {name: _timing(name, table) for name, table in self.run.streams.items()}
 
     @property
     def worth_fitting(self) -> bool:
@@ -75,6 +75,8 @@ class Quality:
         verdict = "Worth fitting" if self.worth_fitting else "Not worth fitting"
         found = [f"{verdict}: {self.usable_seconds:.0f} s of {self.run.duration:.0f} s are usable."]
         found += [f"Left out: {line}." for line in describe(self.left_out)]
+        if "pose" not in self.streams:
+            found.append("A fit needs poses: import the motion-capture file with this log.")
         quiet = [
             axis for axis, seconds in self.excited_seconds.items() if seconds < _ENOUGH_PUSHING
         ]
@@ -83,7 +85,7 @@ class Quality:
         if (rate := self.streams.get("pwm", {}).get("rate")) and rate < _RATE_FOR_DYNAMICS:
             found.append(
                 f"PWM at {rate:.3g} Hz is too slow to show the thrusters' delay and lag; "
-                "ask for SERVO_OUTPUT_RAW at 50 Hz."
+                "record a .tlog with SERVO_OUTPUT_RAW at 50 Hz."
             )
         if (pose := self.streams.get("pose")) and pose["lost"] > _MANY_LOST * pose["samples"]:
             found.append(f"{pose['lost'] / pose['samples']:.0%} of the poses are lost.")
@@ -158,10 +160,11 @@ def describe(left_out: dict[str, Floats]) -> list[str]:
     return lines
 
 
-def _timing(table: pd.DataFrame) -> dict[str, Any]:
+def _timing(stream: str, table: pd.DataFrame) -> dict[str, Any]:
     lost = table.isna().any(axis=1).to_numpy()
-    intervals = np.diff(np.unique(table["time"]))
-    between_good = np.diff(table["time"].to_numpy()[~lost])
+    # A status holds until the next one, and a dataflash log has only its changes.
+    times = table["time"].to_numpy()[: 0 if stream == "status" else None]
+    intervals, between_good = np.diff(np.unique(times)), np.diff(times[~lost[: len(times)]])
     return {
         "samples": len(table),
         "lost": int(lost.sum()),

@@ -1,7 +1,7 @@
 """The stretches of a run that a fit shouldn't use, and why."""
 
 import numpy as np
-from scipy.ndimage import median_filter
+import scipy  # It loads `ndimage` on first use, which an import is spared.
 from scipy.spatial.transform import Rotation
 
 from reeftwin.core.ardusub import MANUAL
@@ -70,7 +70,7 @@ def jumps(run: Run) -> Floats:
     jumped = np.zeros(len(seconds), dtype=bool)
     for steps, (noise, per_second) in ((moves, _POSITION_JUMP), (turns, _ATTITUDE_JUMP)):
         usual = np.column_stack(
-            [median_filter(axis, 5, mode="mirror") for axis in (steps / seconds).T]
+            [scipy.ndimage.median_filter(axis, 5, mode="mirror") for axis in (steps / seconds).T]
         )
         surprise = np.linalg.norm(steps - usual * seconds, axis=1)
         jumped |= surprise > noise + per_second * seconds[:, 0]
@@ -100,7 +100,7 @@ def _slow(times: Floats, run: Run) -> Floats:
     """Only telemetry samples PWM. A table's rows are the commands themselves, at any rate."""
     if len(times) < 2 or "status" not in run.streams:
         return np.empty((0, 2))
-    intervals = median_filter(np.diff(times), 9, mode="nearest")
+    intervals = scipy.ndimage.median_filter(np.diff(times), 9, mode="nearest")
     return spans_where(
         times, np.append(intervals, intervals[-1]) > 1 / SLOWEST_COMMANDS, run.duration
     )

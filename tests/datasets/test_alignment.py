@@ -101,6 +101,40 @@ def test_any_offset_rotation_and_up_axis_are_undone(seed, offset, world):
     assert streams["pose"]["raw_time"].tolist() == tracker.streams["pose"]["raw_time"].tolist()
 
 
+@pytest.mark.parametrize(("span", "offset"), [((25, 55), 30), ((75, 105), 88)])
+@pytest.mark.parametrize("rotation", [None, (10, -20, 135)])
+def test_a_given_offset_counts_from_the_boot_that_it_fits(span, offset, rotation):
+    attitude = wander()
+    vehicle, tracker = vehicle_log(attitude), tracking(attitude, span=span)
+    for table in vehicle.streams.values():
+        table.loc[table["time"] > 60, "raw_time"] -= 58
+    streams, found = merge([vehicle, tracker], Known(offset, rotation))
+    assert found.clock_offset == pytest.approx(offset)
+    assert streams["pose"]["time"].iloc[0] == pytest.approx(span[0] - 20)
+
+
+def test_a_given_rotation_that_the_motion_contradicts_is_refused():
+    attitude = wander()
+    with pytest.raises(ReeftwinError, match="rotation of 10 -20 135, 90° from"):
+        merge([vehicle_log(attitude), tracking(attitude)], Known(marker_rotation=(10, -20, 45)))
+
+
+def test_tracking_noise_is_not_taken_for_another_dive():
+    with pytest.raises(ReeftwinError, match="the tracked body hardly turned"):
+        merge([vehicle_log(wander()), tracking(wander(sizes=(0, 0, 0)))], Known())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_brief_turning_invents_no_drift(seed):
+    def attitude(times):
+        fading = np.exp(-(((times - 35) / 4) ** 2))[:, None]
+        return Rotation.from_rotvec(wander(seed)(times).as_rotvec() * fading)
+
+    known = Known(marker_rotation=(10, -20, 135))
+    _, found = merge([vehicle_log(attitude), tracking(attitude, span=(25, 55))], known)
+    assert abs(found.clock_drift_ppm) < 100
+
+
 def test_the_gyro_alone_is_enough_and_its_lag_is_allowed_for():
     attitude = wander()
     _, found = merge([vehicle_log(attitude, streams=["imu"]), tracking(attitude)], Known())

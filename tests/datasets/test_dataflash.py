@@ -165,6 +165,15 @@ def test_disorder_is_sorted_and_impossible_times_dropped(tmp_path):
     assert recording.notes == ("Skipped 3 messages with an impossible time.",)
 
 
+@pytest.mark.parametrize("first", [0, 20, 36])
+def test_damaged_times_in_a_row_are_no_reboot(tmp_path, first):
+    stamps = 100 + np.arange(40) / 10
+    stamps[first : first + 4] = 4e3, 7e9, 50, 120
+    recording = new_log(pwm_at=stamps).read(tmp_path)
+    assert recording.notes == ("Skipped 4 messages with an impossible time.",)
+    assert recording.end - recording.start < 4
+
+
 def test_joined_logs_are_a_reboot(tmp_path):
     log = new_log(pwm_at=[50, 51])
     log.records += new_log(pwm_at=[3, 4]).records

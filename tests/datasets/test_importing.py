@@ -110,6 +110,6 @@ def test_the_command_reports_samples_or_one_line(reeftwin, log, tmp_path):
 def test_importing_loads_no_heavy_library(log, tmp_path):
     script = (
         "import sys, reeftwin.cli, reeftwin.datasets; reeftwin.datasets.import_run(*sys.argv[1:]);"
-        "assert not {'mujoco', 'numba', 'torch'} & sys.modules.keys()"
+        "assert not {'mujoco', 'numba', 'torch', 'scipy.ndimage', 'rosbags'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", script, log, tmp_path / "run"], check=True)

@@ -53,6 +53,8 @@ def test_it_counts_what_happened():
     assert summary["usable_seconds"] == pytest.approx(75 - 3.1 - 0.1)
     assert summary["streams"]["pose"]["longest_gap"] == pytest.approx(3.1)
     assert summary["streams"]["pwm"]["rate"] == pytest.approx(50)
+    assert summary["streams"]["status"]["rate"] is None
+    assert summary["streams"]["status"]["longest_gap"] is None
     assert summary["excited_seconds"]["forward"] == pytest.approx(71.8, abs=0.1)
     assert "little of: lateral, up, roll, pitch, yaw." in " ".join(summary["findings"])
     assert summary["worth_fitting"]

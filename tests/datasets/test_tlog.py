@@ -324,6 +324,23 @@ def test_late_messages_and_a_changed_date_are_no_reboot(tmp_path, jump):
         assert table.time.is_monotonic_increasing and table.time.between(9.9, 22).all()
 
 
+@pytest.mark.parametrize("damaged", [[0], [-1], [-3], [-1, -2], [40]])
+@pytest.mark.parametrize("byte", [2, 4, 5])
+def test_a_damaged_recorder_stamp_moves_nothing(tmp_path, damaged, byte):
+    log = new_log(start=5000)
+    for time in np.arange(5000, 5003, 0.1):
+        log.pwm(time)
+        log.attitude(time)
+        log.heartbeat(time)
+    log.heartbeat(5003)
+    for bit, index in enumerate(damaged):
+        log.records[index] = record = bytearray(log.records[index])
+        record[byte] ^= 0x40 >> bit if byte == 5 else 1 << bit
+    recording = log.read(tmp_path)
+    assert not recording.notes
+    assert (recording.start, recording.end) == pytest.approx((5000, 5003), abs=0.11)
+
+
 def test_damage_costs_only_the_records_it_touches(tmp_path):
     log = new_log()
     first = len(log.records)

@@ -18,7 +18,9 @@ _WORST_ROTATION = np.radians(1.0)
 _WORST_MISMATCH = 0.25
 _CONVINCING_SECONDS = 40.0
 _WORST_TILT = np.radians(15)
+_MOST_DISAGREEMENT = np.radians(10)
 _LEAST_RATE = 0.03  # In rad/s: below this, a record is only noise.
+_APART = 5  # Steps.
 _FAST_ENOUGH = 8.0  # Samples a second.
 
 _GIVE_OFFSET = "give --offset SECONDS, the motion-capture time less the vehicle's boot time"
@@ -69,8 +71,34 @@ def align(
                 "the vehicle turned about one axis at most, which can't show how its markers are "
                 f"turned; give {_GIVE_ROTATION}"
             )
+        if rotation is not None:
+            _require_agreement(rotation, found)
         clock, rotation = found.clock, found.markers_to_vehicle if rotation is None else rotation
     return Aligned(clock, rotation, _world(sources, tracker, clock, rotation))
+
+
+def offset_fits(
+    vehicle: dict[str, pd.DataFrame],
+    poses: pd.DataFrame,
+    parameters: Mapping[str, float],
+    offset: float,
+) -> bool:
+    """Whether the two are seen to turn alike with this offset."""
+    sources, tracker = _vehicle_turns(vehicle, parameters), AttitudeTurns(poses)
+    if not sources or len(tracker.times) < 2:
+        return False
+    found = refine(sources, tracker, Clock(offset, 0.0), fit_clock=False)
+    return found is not None and found.mismatch <= _WORST_MISMATCH
+
+
+def _require_agreement(given: Rotation, found: Refined) -> None:
+    apart = (given * found.markers_to_vehicle.inv()).magnitude()
+    if found.rotation_deviation <= _WORST_ROTATION and apart > _MOST_DISAGREEMENT:
+        angles = Aligned(found.clock, found.markers_to_vehicle, None).angles
+        raise ReeftwinError(
+            f"the motion shows a marker rotation of {' '.join(str(round(x)) for x in angles)}, "
+            f"{np.degrees(apart):.0f}° from the one given; leave out --marker-rotation"
+        )
 
 
 def _vehicle_turns(
@@ -91,10 +119,10 @@ def _vehicle_turns(
 def _with_offset(sources: list[Turns], tracker: AttitudeTurns, offset: float) -> Refined:
     found = refine(sources, tracker, Clock(offset, 0.0), fit_clock=False)
     if found is None:
-        raise ReeftwinError(f"with an offset of {offset:g} s they overlap too little to compare")
+        raise ReeftwinError("with that offset they overlap too little to compare")
     if found.mismatch > _WORST_MISMATCH:
         raise ReeftwinError(
-            f"with an offset of {offset:g} s their turning doesn't match, or is too slight to show "
+            "with that offset their turning doesn't match, or is too slight to show "
             f"how the markers are turned; check the offset, or give {_GIVE_ROTATION}"
         )
     return found
@@ -103,14 +131,16 @@ def _with_offset(sources: list[Turns], tracker: AttitudeTurns, offset: float) ->
 def _search(sources: list[Turns], tracker: AttitudeTurns) -> Refined:
     rates = {"the vehicle": rates_of(sources[0]), "the tracked body": rates_of(tracker)}
     for name, (_, values) in rates.items():
-        if np.count_nonzero(np.linalg.norm(values, axis=1) > _LEAST_RATE) < 10:
+        # Turning lasts from one rate to the next that shares no sample with it, and noise doesn't.
+        lasting = np.abs(np.sum(values[_APART:] * values[:-_APART], axis=1))
+        if np.count_nonzero(lasting > _LEAST_RATE**2) < 10:
             raise ReeftwinError(
                 f"{name} hardly turned, so motion can't align them; {_GIVE_OFFSET}, "
                 f"and {_GIVE_ROTATION}"
             )
     cause = (
         f"their motion doesn't match for {LEAST_OVERLAP:g} s anywhere, so they seem to be from "
-        "different dives or bodies; if they aren't"
+        "different dives or bodies; if they aren't,"
     )
     for found in matches(*rates.values()):
         if not found or found[0].unexplained > 0.5:

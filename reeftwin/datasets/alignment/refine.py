@@ -14,7 +14,7 @@ _SPAN = 0.5
 _MOST_PAIRS = 2000
 _FEWEST_PAIRS = 10
 _FIRST_REACH = 120.0
-_USUAL_DRIFT = 1e-3  # A prior far wider than any crystal's, which only steadies a short overlap.
+_USUAL_DRIFT = 1e-4  # A poor crystal's. As a prior, it keeps brief turning from inventing drift.
 _USUAL_GYRO_BIAS = 0.02
 _CORRELATED = 2.0  # Neighbouring turns share samples, so the plain uncertainty is too small.
 

@@ -1,15 +1,16 @@
 """One module for each format, with `recognises(head)` and `read(path, hints)`."""
 
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 
 from reeftwin.core.errors import ReeftwinError
-from reeftwin.datasets.importers import dataflash, delimited, parquet, qtm, rosbag, tlog
 from reeftwin.datasets.limits import check_size
 from reeftwin.datasets.recording import Hints, Recording
 
 # The first to recognise a file reads it. Delimited text has no signature, so it stays last.
-_IMPORTERS = (parquet, rosbag, dataflash, tlog, qtm, delimited)
+# Each is loaded only if those before it turn the file down.
+_IMPORTERS = ("parquet", "rosbag", "dataflash", "tlog", "qtm", "delimited")
 _HEAD_BYTES = 4096
 _BAG_INDEX = "metadata.yaml"
 
@@ -30,7 +31,8 @@ def importer_for(path: Path) -> Callable[[Path, Hints], Recording]:
             head = file.read(_HEAD_BYTES)
     except OSError as error:
         raise ReeftwinError(f"{path}: {error.strerror}") from None
-    for importer in _IMPORTERS:
+    for name in _IMPORTERS:
+        importer = import_module(f"{__name__}.{name}")
         if importer.recognises(head):
             return importer.read
     raise ReeftwinError(

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from reeftwin.core.errors import ReeftwinError, blaming
+from reeftwin.core.progress import progress
 from reeftwin.datasets.recording import Hints, Recording
 from reeftwin.datasets.telemetry import dataflash_messages
 from reeftwin.datasets.telemetry.assembly import to_recording
@@ -24,12 +25,14 @@ def read(path: Path, hints: Hints) -> Recording:
 
     scanner = DataflashScanner(path, dataflash_messages.FIELDS)
     messages = scanner.read()
-    with blaming(path):
+    with blaming(path), progress(f"Converting {path.name}", 3) as step:
         messages, notes = dataflash_messages.stamp(messages)
+        step()
         _require_ardusub(messages)
         parameters = dataflash_messages.to_parameters(messages)
         readings = dataflash_messages.to_readings(messages, parameters)
         del messages
+        step()
         return to_recording(path, readings, parameters, hints, scanner.notes() + notes)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from reeftwin.core.arrays import Ints
 from reeftwin.core.errors import ReeftwinError, blaming
+from reeftwin.core.progress import progress
 from reeftwin.datasets.recording import Hints, Recording
 from reeftwin.datasets.telemetry.assembly import to_recording
 from reeftwin.datasets.telemetry.fields import Fields, Messages, count, select
@@ -27,12 +28,15 @@ def read(path: Path, hints: Hints) -> Recording:
 
     scanner = TlogScanner(path, mavlink_messages.FIELDS)
     messages = scanner.read()
-    with blaming(path):
+    with blaming(path), progress(f"Converting {path.name}", 4) as step:
         messages, sender_notes = _autopilots_own(messages)
+        step()
         messages, clock_notes = mavlink_messages.stamp(messages)
+        step()
         readings = mavlink_messages.to_readings(messages)
         parameters = mavlink_messages.to_parameters(messages)
         del messages
+        step()
         notes = scanner.notes() + sender_notes + clock_notes
         return to_recording(path, readings, parameters, hints, notes)
 

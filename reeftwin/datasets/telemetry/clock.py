@@ -8,6 +8,7 @@ from reeftwin.core.arrays import Flags, Floats, Ints
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.datasets.telemetry.fields import Fields, Messages, count, select
 from reeftwin.datasets.telemetry.scanning import counted
+from reeftwin.datasets.telemetry.stray_stamps import stray_stamps
 
 WRAP = 2**32 / 1e6
 """Seconds after which a 32-bit count of microseconds starts again."""
@@ -88,6 +89,9 @@ def _find_anchors(messages: Messages) -> tuple[_Anchors, str]:
         restarts = np.append(True, (step < -_DISORDER) & (wraps == 0))
         total -= total[restarts][np.cumsum(restarts) - 1]
         merged[defining] += total * WRAP
+    if "received" not in merged:  # A dataflash log has no checksums.
+        damaged = stray_stamps(merged[defining])[0]
+        merged = {name: np.delete(values, damaged) for name, values in merged.items()}
     # Only a link can make a message late.
     delay = _LONGEST_DELAY if "received" in merged else _DISORDER
     merged = select(merged, ~_spikes(merged[defining], delay))

@@ -17,6 +17,7 @@ from pymavlink.dialects.v20 import ardupilotmega as dialect
 from reeftwin.core.arrays import Flags, Ints
 from reeftwin.datasets.telemetry.fields import Fields
 from reeftwin.datasets.telemetry.scanning import Block, Scanner, counted, outermost
+from reeftwin.datasets.telemetry.stray_stamps import stray_stamps
 
 _STAMP_BYTES, _CHECKSUM_BYTES = 8, 2
 _MARKERS = (dialect.PROTOCOL_MARKER_V1, dialect.PROTOCOL_MARKER_V2)
@@ -85,10 +86,14 @@ class TlogScanner(Scanner):
         frames = possible[possible.intact(block)]
         # A payload can carry whole records, as when a log is downloaded.
         frames = frames[outermost(frames.start, frames.payload + frames.length)]
+        received = block.rows(frames.start, _STAMP_BYTES).view(">u8")[:, 0] / 1e6
+        damaged, repaired = stray_stamps(received)
+        received[damaged] = repaired
         for name, fields in self.wanted.items():
-            chosen = frames[np.flatnonzero(frames.message == _TYPES[name].id)]
-            if len(chosen.start):
-                self.keep(name, _decode(block, chosen, name, fields))
+            rows = np.flatnonzero(frames.message == _TYPES[name].id)
+            if len(rows):
+                decoded = _decode(block, frames[rows], name, fields)
+                self.keep(name, decoded | {"received": received[rows]})
 
         gap_starts, gap_ends = np.append(0, frames.end), np.append(frames.start, block.limit)
         done = int(gap_starts[-1])
@@ -139,7 +144,6 @@ def _decode(block: Block, frames: _Frames, name: str, wanted: Sequence[str]) -> 
     sender = frames.payload - np.where(v2, 5, 3)
     return {field: records[field].copy() for field in wanted} | {
         "order": block.offset + frames.start,
-        "received": block.rows(frames.start, _STAMP_BYTES).view(">u8")[:, 0] / 1e6,
         "system": block.data[sender],
         "component": block.data[sender + 1],
     }
