@@ -16,7 +16,7 @@ _STEP_SECONDS = 2.5
 _SPEEDS = (0.15, 0.4)
 _YAW_RATES = (0.3, 0.78)
 _HEIGHT_STEP = 0.15
-_WALL_DISTANCE = HULL_RADIUS + 0.4
+_WALL_DISTANCE = HULL_RADIUS + 0.7
 # Accelerations in m/s² and rad/s²: each multisine's RMS, and the steps in roll and pitch.
 _MULTISINE = np.array([0.3, 0.3, 0.2, 1.4, 1.4, 1.2])
 _TILT_STEP = 0.5
@@ -78,4 +78,6 @@ def _headroom(control: Control) -> Floats:
     """The share of each push that is safe, which falls near the fence and with tilt."""
     room = (control.spare - _LEAST_ROOM) / (_AMPLE_ROOM - _LEAST_ROOM)
     upright = (_GREATEST_TILT - control.tilt) / (_GREATEST_TILT - _EASY_TILT)
-    return np.clip([room, room, room, upright, upright, 1.0], 0.0, 1.0)
+    # Turning swings the markers too, which looks like motion until a fit has placed them.
+    turning = 0.4 + room
+    return np.clip([room, room, room, min(upright, turning), min(upright, turning), turning], 0, 1)
