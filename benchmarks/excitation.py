@@ -12,6 +12,7 @@ import numpy as np
 from reeftwin.hil.virtual_tank import TankSettings, spawn_tank
 
 SPEED = 5
+DRIFT_SECONDS = 3.0
 
 
 def main(first: int = 100, count: int = 50) -> None:
@@ -25,10 +26,16 @@ def main(first: int = 100, count: int = 50) -> None:
             ending = record(
                 *links, out, excite=True, tank=tank.tank, confirm=None, force=True
             ).ending
+            tank.wait(DRIFT_SECONDS)
             trace = tank.trace()
-            contact = bool((trace.touching | trace.at_surface).any())
+            # Left alone for longer, a buoyant vehicle floats up, whatever was flown.
+            disarmed = trace.time[trace.armed > 0].max()
+            contacts = trace.time[trace.touching | trace.at_surface] - disarmed
+            contact = bool((contacts < DRIFT_SECONDS).any())
+            when = f" (first {contacts.min():+.1f} s from disarming)" if len(contacts) else ""
             tilt = np.degrees(2 * np.arcsin(np.hypot(trace.qx, trace.qy))).max()
-            print(f"seed {seed}: {ending.reason}; contact {contact}; tilt {tilt:.0f}°", flush=True)
+            print(f"seed {seed}: {ending.reason}; contact {contact}{when}; tilt {tilt:.0f}°")
+            sys.stdout.flush()
             finished, touched = finished + ending.planned, touched + contact
     print(f"{finished} of {count} finished; {touched} touched a wall, the floor or the surface")
 
