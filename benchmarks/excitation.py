@@ -11,7 +11,7 @@ import numpy as np
 
 from reeftwin.hil.virtual_tank import TankSettings, spawn_tank
 
-SPEED = 5
+SPEED = 6
 DRIFT_SECONDS = 3.0
 
 

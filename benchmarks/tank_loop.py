@@ -57,13 +57,15 @@ def main(out: Path, seeds: list[int]) -> None:
                 tank.restart(TankSettings(speed=1))
                 print(identify(dive, twin, force=True).gap_table(), flush=True)
                 train("coral", policy, twin=twin)
-        for seed in seeds:
-            for each in (out / f"policy-{seed}", out / "uncalibrated"):
+        for policy_name in ("policy-{}", "uncalibrated"):
+            for seed in seeds:
+                each = out / policy_name.format(seed)
                 flights = [
                     flight(each, f"{each.name}-{seed}-{layout}", seed=seed, layout=layout)
                     for layout in range(1, LAYOUTS + 1)
                 ]
                 describe(f"seed {seed}, {each.name}", flights)
+        for seed in seeds[:1]:
             crowded = flight(
                 out / f"policy-{seed}", f"five-{seed}", seed=seed, healthy=5, unhealthy=5, speed=1
             )

@@ -22,6 +22,7 @@ MARGIN = 0.12
 _STOPPING_DELAY = 0.1  # From a fault to neutral sticks at the vehicle.
 _GOVERNOR_DELAY = 0.35  # From a lower setpoint to a lower speed.
 _LEAST_LINEAR_DRAG = 5.0  # Under quadratic drag alone a vehicle would creep on for ever.
+_UNKNOWN_MASS = 1.3  # Fitted vehicles carry up to this much more water than the published one.
 _BRAKING_GAIN = 2.5
 _FASTEST_RETREAT = 0.3
 
@@ -67,7 +68,10 @@ class Fence:
         self._vehicle = vehicle = cautious(twin).record
         self._reaction = _STOPPING_DELAY + vehicle["thrust_delay"] + vehicle["thrust_lag"]
         drags = vehicle["linear_drag"].clip(_LEAST_LINEAR_DRAG), vehicle["quadratic_drag"].clip(1.0)
-        surge, sway, self._heave = map(_Coasting, total_mass(vehicle), *(d.tolist() for d in drags))
+        masses = np.array(total_mass(vehicle))
+        if twin.made_by is None:
+            masses[:2] *= _UNKNOWN_MASS
+        surge, sway, self._heave = map(_Coasting, *(each.tolist() for each in (masses, *drags)))
         self._level = max(surge, sway, key=lambda axis: axis.distance(0.3))
 
     def faces(self, position: Floats, tilt: float = 0.0) -> Iterator[Face]:
