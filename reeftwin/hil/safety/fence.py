@@ -48,6 +48,14 @@ class _Coasting(NamedTuple):
         exponent = min(self.quadratic * distance / self.mass, 10.0)
         return self.linear / self.quadratic * math.expm1(exponent)
 
+    def speed_after(self, delay: float, distance: float) -> float:
+        """The speed that can be held for `delay`, and still coast to rest within `distance`."""
+        speed = 0.0
+        for _ in range(4):  # Newton's method, which rises to the root as the distance is concave.
+            slope = delay + self.mass / (self.linear + self.quadratic * speed)
+            speed += (distance - delay * speed - self.distance(speed)) / slope
+        return speed
+
 
 def cautious(twin: Twin) -> Twin:
     """A twin that was never fitted may have far less drag than it says: real ones have."""
@@ -129,8 +137,12 @@ class Fence:
                 continue
             normal /= abs(normal)
             closing = max(_along(face, velocity), 0.0)
-            ahead = room - closing * (self._reaction + _GOVERNOR_DELAY)
-            allowed = self._level.speed(max(ahead, 0.0))
+            delay = self._reaction + _GOVERNOR_DELAY
+            # The second bound is for a vehicle that is still speeding up.
+            allowed = min(
+                self._level.speed(max(room - closing * delay, 0.0)),
+                self._level.speed_after(delay, max(room, 0.0)),
+            )
             # Where the vehicle doesn't follow its setpoint well, brake by what it really does.
             shortfall = MARGIN - (room - closing * self._reaction - self._level.distance(closing))
             allowed = max(allowed - _BRAKING_GAIN * max(shortfall, 0.0), -_FASTEST_RETREAT)
