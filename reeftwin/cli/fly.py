@@ -39,9 +39,9 @@ def command(
     if json:
         print_json(flight.summary())
     else:
-        if flight.metrics and flight.path_error:
-            for name, value in flight.metrics.items():
-                print(f"{name}: {value:g}")
+        for name, value in (flight.metrics or {}).items():
+            print(f"{name}: {value:g}")
+        if flight.path_error:
             print(
                 "path_error:", ", ".join(f"{k} {mm:.0f} mm" for k, mm in flight.path_error.items())
             )

@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy.spatial.transform import Rotation
 
+from reeftwin.core.arrays import Floats
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike, writing
 from reeftwin.datasets.alignment import Aligned, align
@@ -58,8 +59,9 @@ class PartWriter:
     def finish(self, ended: str) -> None:
         """Say why the recording ended, and merge its parts. With no room to, they stay as parts."""
         for file, _ in self._files.values():
-            file.close()
-        (self.folder / PARTS_FOLDER / _RESERVE).unlink()
+            with suppress(OSError):  # A network disk reports being full only now.
+                file.close()
+        (self.folder / PARTS_FOLDER / _RESERVE).unlink(missing_ok=True)
         with suppress(OSError):
             self.update(ended=ended)
             info, finished = _finishing(self.folder, self.info)
@@ -99,11 +101,7 @@ def _finishing(
 
     if found is None:
         return info.model_copy(update={"markers_unknown": True}), finished
-    ends = [
-        table[["time", "raw_time"]].to_numpy()[[0, -1]]
-        for table in _chunks(folder, "pose", _ROWS_AT_ONCE)
-    ]
-    times, raw_times = np.concatenate(ends).T
+    times, raw_times = np.array(list(_first_measurement(folder))).T
     offsets = raw_times - times + shift
     alignment = Alignment(
         clock_offset=np.interp(times[[0, -1]].mean(), times, offsets),
@@ -112,6 +110,19 @@ def _finishing(
         world=info.alignment.world if info.alignment else "z-up",
     )
     return info.model_copy(update={"alignment": alignment}), finished
+
+
+def _first_measurement(folder: Path) -> Iterator[Floats]:
+    """Some poses' times on both clocks, up to where motion capture's first starts again."""
+    last: Floats | None = None
+    for table in _chunks(folder, "pose", _ROWS_AT_ONCE):
+        rows = table[["time", "raw_time"]].to_numpy()
+        rows = rows if last is None else np.vstack([last, rows])
+        leaps = np.flatnonzero(np.abs(np.diff(rows[:, 1] - rows[:, 0])) > _WORST_SYNC)
+        last = rows[leaps[0] if len(leaps) else -1]
+        yield from (rows[0], last)
+        if len(leaps):
+            return
 
 
 def _alignment(streams: Streams, info: RunInfo) -> Aligned | None:

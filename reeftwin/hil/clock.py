@@ -15,6 +15,7 @@ from reeftwin.hil.links.vehicle import VehicleLink
 
 _LONGEST_SILENCE = 0.2
 _FEWEST_SAMPLES = 3
+_GREATEST_LEAD = 0.05
 
 
 class SharedClock:
@@ -29,11 +30,18 @@ class SharedClock:
     def now(self) -> float:
         """The vehicle's time, by whichever link has the later news of it."""
         wall, sample = time.perf_counter(), self._positions.newest
-        arrived, stamp = self._vehicle.telemetry.arrivals[-1]
-        self._now = max(self._now, stamp + wall - arrived)
-        by_positions = self.time_of(sample) + wall - sample.arrived
-        self._now = max(self._now, by_positions)  # Unmoved while the offset is NaN.
+        arrivals = self._vehicle.telemetry.arrivals
+        (first, first_stamp), (arrived, stamp) = arrivals[0], arrivals[-1]
+        pace = max((stamp - first_stamp) / max(arrived - first, 1e-3), 1.0)
+        # Time never goes back, so following a leap in the other clock would stop it for as long.
+        latest = stamp + _GREATEST_LEAD + 2 * pace * (wall - arrived)
+        by_positions = min(self.time_of(sample) + wall - sample.arrived, latest)
+        self._now = max(self._now, stamp + wall - arrived, by_positions)  # NaN never wins.
         return self._now
+
+    def is_ahead(self, sample: Sample) -> bool:
+        """Whether it seems to come from the future, as after a leap in its source's clock."""
+        return self.time_of(sample) > self.now() + 1.0
 
     def time_of(self, sample: Sample) -> float:
         return sample.time - self.offset

@@ -13,14 +13,14 @@ from typing import TypeVar
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from reeftwin.core.ardusub import STICKS
+from reeftwin.core.ardusub import MANUAL, STICKS
 from reeftwin.core.arrays import Floats, Records
 from reeftwin.core.spatial import compose, quaternion
 from reeftwin.core.tank import Tank
 from reeftwin.datasets.telemetry.streams import to_channels
 from reeftwin.hil.rig import Rig
 from reeftwin.hil.safety.fence import Fence
-from reeftwin.hil.safety.limits import COAST_AFTER, SafetyLimits
+from reeftwin.hil.safety.limits import COAST_AFTER, COAST_AFTER_LOSS, PILOT_TIMEOUT, SafetyLimits
 from reeftwin.hil.safety.preflight import NEUTRAL
 from reeftwin.hil.safety.stopping import Stopped, TakenOver
 from reeftwin.hil.safety.watchdog import Watchdog
@@ -30,10 +30,11 @@ from reeftwin.twin.estimator import Estimator
 
 Result = TypeVar("Result")
 
-CENTRED = np.zeros(len(STICKS))
+CENTRED: Floats = np.zeros(len(STICKS))
 
 _ONE = (1, 1)
 _NO_POSE: Floats = np.full(7, np.nan)
+_PENDING_SECONDS = 0.1  # About how long a stick takes to become thrust.
 _SPOOL_SECONDS = 1.0
 _ARMING_SECONDS = 2.0
 _DISARMING_SECONDS = 3.0
@@ -66,7 +67,7 @@ class Control:
         self.limits = limits
         self._autopilot = Autopilot(twin, _ONE, autopilot_limits)
         self._watchdog = Watchdog(rig, limits)
-        self.sticks = CENTRED
+        self.sticks = self._pending_sticks = CENTRED
         self._pose_time = self._pose_tick = self.now
         self._last_sample = rig.positions.newest
         self._arrived: float | None = None
@@ -128,7 +129,7 @@ class Control:
         self._watchdog.check_motion(age, velocity, tilt, self.turns)
         if self._estimating:
             # Where the thrust points is unknown until the markers are, but the pulses are slight.
-            sticks = self.sticks if self._markers_known else CENTRED
+            sticks = self._pending_sticks if self._markers_known else CENTRED
             self.spare, what = self.fence.spare(self.pose, velocity, tilt, sticks, self._voltage)
             if self.spare < 0:
                 raise Stopped(f"the fence was reached: the vehicle could drift into {what}")
@@ -136,8 +137,9 @@ class Control:
     def send(self, sticks: Floats) -> None:
         if not np.isfinite(sticks).all():
             raise Stopped("a stick was not finite")
-        newest = min(self._pose_time, self.rig.vehicle.telemetry.attitude_time)
-        self.sticks = CENTRED if self.now - newest > COAST_AFTER else sticks
+        self.sticks = CENTRED if self._blind else sticks
+        share = self.seconds / (self.seconds + _PENDING_SECONDS)
+        self._pending_sticks = self._pending_sticks + share * (self.sticks - self._pending_sticks)
         self._send_channels(to_channels(self.sticks, self.rig.vehicle.telemetry.parameters))
         if self._arrived is not None:
             self.delays.append(time.perf_counter() - self._arrived)
@@ -171,6 +173,15 @@ class Control:
         return math.isfinite(self._estimator.blind_seconds[0, 0])
 
     @property
+    def _blind(self) -> bool:
+        rig = self.rig
+        lost = math.isnan(rig.positions.newest.poses[rig.body, 0])
+        return (
+            self.now - self._pose_time > (COAST_AFTER_LOSS if lost else COAST_AFTER)
+            or self.now - rig.vehicle.telemetry.attitude_time > COAST_AFTER
+        )
+
+    @property
     def _voltage(self) -> float:
         voltages = self.rig.vehicle.telemetry.voltages
         return voltages[-1] if voltages else float(self.twin.record["voltage"])
@@ -186,7 +197,7 @@ class Control:
             sample, now = positions.newest, clock.now()
             pose_time, pose = clock.time_of(sample), sample.poses[self.rig.body]
             new = sample is not self._last_sample and pose_time > self._pose_time - PERIOD
-            new = new and not math.isnan(pose[0])
+            new = new and not math.isnan(pose[0]) and not clock.is_ahead(sample)
             if new and (now - self._pose_tick >= 0.75 * PERIOD):
                 self.new_pose, self._arrived = (pose_time, pose), sample.arrived
                 self._last_sample, self._pose_time, self._pose_tick = sample, pose_time, now
@@ -217,6 +228,8 @@ class Control:
         self._keep_neutral(0.2)
         if how := self.interrupted():
             raise Stopped(f"stopped by {how}")
+        if telemetry.armed or telemetry.mode != MANUAL:
+            raise TakenOver("someone armed the vehicle or changed its mode after the checks")
         rig.vehicle.arm()
         if not self._keep_neutral(_ARMING_SECONDS, lambda: telemetry.armed):
             raise Stopped(f"the vehicle didn't arm. {telemetry.last_text}".rstrip(". "))
@@ -241,6 +254,8 @@ class Control:
             if self._keep_neutral(_RESEND_SECONDS, confirmed):
                 return
         self.unconfirmed = True
+        # In silence the pilot failsafe disarms, so it must have its turn before it is put back.
+        self.rig.wait(2 * PILOT_TIMEOUT)
 
     def _hand_over(self) -> None:
         """Centre the sticks that were ours. If nobody sends others, the pilot failsafe disarms."""

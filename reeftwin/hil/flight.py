@@ -1,6 +1,7 @@
 """`fly`: a saved policy on a vehicle in a tank."""
 
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from reeftwin.core.arrays import Floats
 from reeftwin.core.errors import ReeftwinError, blaming
 from reeftwin.core.files import PathLike, Provenance, check_output
 from reeftwin.core.pages import save_figure
+from reeftwin.core.progress import note
 from reeftwin.core.tank import Tank, load_tank
 from reeftwin.datasets.run import RUN_FILE
 from reeftwin.hil.control import Control, in_background
@@ -18,7 +20,7 @@ from reeftwin.hil.links.vehicle import DEFAULT_SYSTEM_ID
 from reeftwin.hil.path_error import path_error
 from reeftwin.hil.rig import Rig, connect
 from reeftwin.hil.safety.fence import Fence
-from reeftwin.hil.safety.limits import SafetyLimits
+from reeftwin.hil.safety.limits import STOP_AFTER, SafetyLimits
 from reeftwin.hil.safety.stopping import Stopped
 from reeftwin.hil.sortie import Confirm, Ending, ask_in_terminal, sortie
 from reeftwin.hil.tank_plant import FencedPlant, TankPlant
@@ -36,7 +38,9 @@ _NO_NOISE = Noise(**dict.fromkeys(Noise.model_fields, 0.0))
 
 @dataclass(frozen=True)
 class Flight:
-    """`metrics`, `path_error` and `plot` are None if it was stopped before the policy began."""
+    """`metrics` is None if it was stopped before the policy began. So are `path_error` and `plot`,
+    and also if the policy stalls or fails, since it then has no path in its twin.
+    """
 
     folder: Path
     ending: Ending
@@ -93,6 +97,7 @@ def fly(
         layout = Layout(plant.state.pose.copy(), plant.state.objects.copy())
         _rehearse(policy, setup, plant)
         poses: list[Floats] = []
+        acting: Future[None] = Future()
 
         def act() -> None:
             layout.pose[:], layout.objects[:] = plant.state.pose, plant.state.objects
@@ -104,6 +109,7 @@ def fly(
                 poses.append(plant.state.pose[0].copy())
 
         def run_policy() -> str:
+            nonlocal acting
             control.hover(task.start_height, seconds=6.0)
             plant.begin()
             acting = in_background(act)
@@ -119,10 +125,17 @@ def fly(
 
         ending = sortie(control, confirm, start_run, run_policy)
 
-    metrics = error = plot = None
+    metrics = intended = error = plot = None
     if poses:
-        flown, intended = np.array(poses), _path_in_twin(policy, setup, fence, layout)
         metrics = {name: float(values[0]) for name, values in episodes.metrics().items()}
+        # A policy that has hung would hang again in the twin.
+        if not plant.stalled and wait([acting], STOP_AFTER).done:
+            try:
+                intended = _path_in_twin(policy, setup, fence, layout)
+            except Exception as failure:  # It must not hide how the flight ended.
+                note(f"No path error: in its twin, the policy failed: {failure}")
+    if intended is not None:
+        flown = np.array(poses)
         error, plot = path_error(flown[:, 0], intended[:, 0]), Path(out) / "paths.png"
         paths = {"flown" + " (simulated)" * rig.simulated: [flown], "in its twin": [intended]}
         try:

@@ -100,5 +100,7 @@ def _listen(rig: Rig, seconds: float | None) -> Ending:
         with live_line(rig.status):
             rig.wait(seconds or math.inf, cut_short)
         ending = cut_short() or Ending(f"{seconds:g} s were recorded", planned=True)
+        if rig.frames_stopped:
+            ending = Ending(f"{ending.reason}, but QTM's frames had stopped", planned=False)
         rig.end_run(ending.reason)
     return ending

@@ -1,6 +1,7 @@
 """A vehicle and its motion capture, connected, on one clock, and recorded."""
 
 import math
+import os
 import threading
 import time
 from collections import deque
@@ -25,6 +26,7 @@ from reeftwin.hil.recorder import Recorder, drain
 _UPKEEP_SECONDS = 0.1
 _PART_SECONDS = 0.3
 _SETTLING_SECONDS = 1.0
+_SILENCE = 1.0
 _VEHICLE_WORDS = ("rov", "vehicle")
 
 
@@ -61,10 +63,14 @@ class Rig:
         return "SIM_SPEEDUP" in self.vehicle.telemetry.parameters
 
     @property
+    def frames_stopped(self) -> bool:
+        return self.clock.now() - self.clock.time_of(self.positions.newest) > _SILENCE
+
+    @property
     def tracking_rate(self) -> float:
         """Poses of the vehicle a second, over about the last two seconds."""
         recent = self._recent_frames.copy()
-        if len(recent) < 2:
+        if len(recent) < 2 or self.frames_stopped:
             return 0.0
         times, tracked = np.array(recent).T
         kept = times >= times[-1] - 2.0
@@ -101,9 +107,8 @@ class Rig:
 
     def note_markers(self, angles: tuple[float, float, float]) -> None:
         """Keep the marker body's rotation with the run, in case its motion can't show it."""
-        known = Alignment(
-            clock_offset=self.clock.offset, clock_drift_ppm=0, marker_rotation=angles, world="z-up"
-        )
+        # The clocks' part is worked out when the run ends.
+        known = Alignment(clock_offset=0, clock_drift_ppm=0, marker_rotation=angles, world="z-up")
         self._changes.append({"alignment": known})
 
     def end_run(self, ended: str) -> None:
@@ -115,6 +120,8 @@ class Rig:
     def status(self) -> str:
         rates, pose = self.vehicle.rates, self.positions.newest.poses[self.body]
         place = "lost" if np.isnan(pose[0]) else "x {:.2f} y {:.2f} z {:.2f} m".format(*pose)
+        if self.frames_stopped:
+            place = "no frames from QTM"
         return (
             f"PWM {rates.get('SERVO_OUTPUT_RAW', 0):.0f} Hz, IMU {rates.get('RAW_IMU', 0):.0f} Hz, "
             f"poses {self.tracking_rate:.0f} Hz | {place} | {self.lost_frames} lost"
@@ -132,17 +139,23 @@ class Rig:
 
     def _keep_up(self) -> None:
         last_part = -math.inf
-        while not self._closing.wait(_UPKEEP_SECONDS):
-            self.vehicle.maintain()
-            if self.clock.now() - last_part >= _PART_SECONDS:
-                last_part = self.clock.now()
-                self._write_part()
-        self._write_part()
+        closing = False
+        while not closing:
+            closing = self._closing.wait(_UPKEEP_SECONDS)
+            try:
+                self.vehicle.maintain()
+                if closing or self.clock.now() - last_part >= _PART_SECONDS:
+                    last_part = self.clock.now()
+                    self._write_part()
+            except Exception as error:  # Whatever it is, the vehicle must stop and the run be kept.
+                cause = os.strerror(number) if (number := getattr(error, "errno", 0)) else error
+                self.failure = self.failure or f"the run can't be written: {cause}"
 
     def _write_part(self) -> None:
         messages, batches = drain(self.vehicle.inbox), []
         for sample in drain(self.positions.inbox):
-            if self._recent_frames and sample.time < self._recent_frames[-1][0]:
+            went_back = self._recent_frames and sample.time < self._recent_frames[-1][0]
+            if went_back or self.clock.is_ahead(sample):
                 # A new measurement began, with a new clock.
                 batches.append((drain(self._waiting), self.clock.offset))
                 self._recent_frames.clear()
@@ -157,15 +170,12 @@ class Rig:
             batches.append((drain(self._waiting), self.clock.offset))
         if self._recorder is None or self.failure:
             return
-        try:
-            self._recorder.add_messages(messages, self.vehicle.telemetry.parameters, self.frame)
-            for batch, offset in batches:
-                if not math.isnan(offset):
-                    self._recorder.add_samples(batch, offset)
-            for changes in drain(self._changes):
-                self._recorder.writer.update(**changes)
-        except Exception as error:  # Whatever it is, the vehicle must stop and the run be kept.
-            self.failure = f"the run can't be written: {getattr(error, 'strerror', None) or error}"
+        self._recorder.add_messages(messages, self.vehicle.telemetry.parameters, self.frame)
+        for batch, offset in batches:
+            if not math.isnan(offset):
+                self._recorder.add_samples(batch, offset)
+        for changes in drain(self._changes):
+            self._recorder.writer.update(**changes)
 
 
 @contextmanager

@@ -34,6 +34,7 @@ class TankPlant:
         self._answered = True
         self._measured = threading.Event()
         self._over = False
+        self.stalled = False
 
     def begin(self) -> None:
         """Take the state from which the task starts."""
@@ -63,6 +64,7 @@ class TankPlant:
                 control.tick()
                 overdue = control.now - self._due if self._answered else 0.0
                 if overdue > STOP_AFTER:
+                    self.stalled = True
                     raise Stopped(f"the policy stalled for {STOP_AFTER:g} s")
                 if self._setpoints is None or overdue > _LATE:
                     control.send(CENTRED)

@@ -65,7 +65,7 @@ class QtmLink:
         self._loop.close()
 
     async def _start(self, host: str, port: int) -> None:
-        with suppress(TimeoutError):
+        with suppress(TimeoutError, ValueError):  # The latter for a malformed host's name.
             for version in _VERSIONS:
                 connecting = qtm_rt.connect(host, port, version, timeout=_PATIENCE)
                 self._connection = await asyncio.wait_for(connecting, _PATIENCE)
@@ -76,7 +76,7 @@ class QtmLink:
                 f"{self.address}: QTM doesn't answer; check that it runs there, that the port is "
                 "its little-endian one (22223), and the firewall"
             )
-        with suppress(TimeoutError, qtm_rt.QRTCommandException):
+        with suppress(TimeoutError, qtm_rt.QRTCommandException, ElementTree.ParseError):
             self._read_settings(await self._connection.get_parameters(["general", "3d", "6d"]))
         if not self.bodies:
             raise ReeftwinError(

@@ -21,10 +21,7 @@ def open_transport(url: str) -> Any:
             return mavutil.mavserial(serial["device"], baud=int(serial["baud"] or 115200))
         address = _NETWORK.fullmatch(url)
         if not address or int(address["port"]) > 65535:
-            raise ReeftwinError(
-                f"{url}: not a vehicle's address; give udpin:HOST:PORT to listen, "
-                "udpout:HOST:PORT, tcp:HOST:PORT, or a serial port such as /dev/ttyUSB0,57600"
-            )
+            raise _not_an_address(url)
         host, port = socket.gethostbyname(address["host"]), int(address["port"])
         if address["scheme"] == "tcp":
             return _tcp(host, port)
@@ -33,6 +30,8 @@ def open_transport(url: str) -> Any:
             with socket.socket(type=socket.SOCK_DGRAM) as probe:
                 probe.bind((host, port))
         return mavutil.mavudp(f"{host}:{port}", input=listening)
+    except (ValueError, OverflowError):  # A host's name or a baud rate that can't be one.
+        raise _not_an_address(url) from None
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise ReeftwinError(
@@ -42,6 +41,13 @@ def open_transport(url: str) -> Any:
         raise ReeftwinError(
             f"{url}: can't connect ({error.strerror or error}); check the address and the tether"
         ) from None
+
+
+def _not_an_address(url: str) -> ReeftwinError:
+    return ReeftwinError(
+        f"{url}: not a vehicle's address; give udpin:HOST:PORT to listen, "
+        "udpout:HOST:PORT, tcp:HOST:PORT, or a serial port such as /dev/ttyUSB0,57600"
+    )
 
 
 def _tcp(host: str, port: int) -> Any:

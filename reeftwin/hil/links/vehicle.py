@@ -118,7 +118,12 @@ class VehicleLink:
         """Call often. Measures the delay, and asks again for any rate that has fallen."""
         self._send(self._listener, "timesync", 0, time.perf_counter_ns())
         seconds = self.telemetry.time - self._counted_since
-        if seconds >= _RATE_WINDOW:
+        arrivals = self.telemetry.arrivals
+        if arrivals and time.perf_counter() - arrivals[-1][0] > _RATE_WINDOW:
+            # With every stream turned off, the vehicle's time stands still for us.
+            self.rates = dict.fromkeys(RATES, 0.0)
+            self._ask_rates(RATES)
+        elif seconds >= _RATE_WINDOW:
             counts, self._counts, self._counted_since = self._counts, Counter(), self.telemetry.time
             self.rates = {name: counts[name] / seconds for name in RATES}
             self._ask_rates(name for name, rate in RATES.items() if self.rates[name] < 0.75 * rate)
@@ -174,14 +179,18 @@ class VehicleLink:
             getattr(sender, f"{name}_send")(*fields)
 
     def _read(self) -> None:
-        with suppress(OSError):
-            while not self._closing.is_set():
-                if data := self._transport.recv(4096):
-                    arrived = time.perf_counter()
-                    for message in self._listener.parse_buffer(data) or ():
-                        self._receive(message, arrived)
-                else:
-                    self._transport.select(0.05 if self._transport.fd else 0.001)
+        while not self._closing.is_set():
+            try:
+                data = self._transport.recv(4096)
+            except OSError:  # It may pass: on Windows, one refused datagram raises here.
+                self._closing.wait(0.05)
+                continue
+            if data:
+                arrived = time.perf_counter()
+                for message in self._listener.parse_buffer(data) or ():
+                    self._receive(message, arrived)
+            else:
+                self._transport.select(0.05 if self._transport.fd else 0.001)
 
     def _receive(self, message: Any, arrived: float) -> None:
         kind, source = message.get_type(), (message.get_srcSystem(), message.get_srcComponent())
@@ -202,7 +211,8 @@ class VehicleLink:
     def _note_round_trip(self, reply: Any) -> None:
         """What we heard as we asked was one delay old, and the reply is stamped one delay later."""
         asked, arrivals = reply.ts1 / 1e9, list(self.telemetry.arrivals)
-        if reply.tc1 and len(arrivals) > 1 and arrivals[0][0] <= asked <= time.perf_counter():
+        spread = arrivals and arrivals[0][0] < arrivals[-1][0]  # One read can bring several.
+        if reply.tc1 and spread and arrivals[0][0] <= asked <= time.perf_counter():
             self._round_trips.append(reply.tc1 / 1e9 - _heard_at(asked, arrivals))
 
 

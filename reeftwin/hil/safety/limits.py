@@ -23,5 +23,7 @@ PILOT_TIMEOUT = 0.5
 
 COAST_AFTER = 0.22
 """Seconds without a pose, a gyro sample or an action, after which the sticks go to neutral."""
+COAST_AFTER_LOSS = 0.15
+"""The same, once motion capture itself says that it has lost the vehicle."""
 STOP_AFTER = 0.5
 """Seconds without one of those, after which the vehicle is disarmed."""

@@ -24,7 +24,7 @@ NEUTRAL = (int(PWM_NEUTRAL),) * 6
 
 _NEUTRAL_AND_DISARM = 2
 _PROBES = 3
-_PROBE_SECONDS = 0.3  # Shorter than the pilot failsafe, which would centre the sticks itself.
+_PROBE_SECONDS = 0.3
 
 
 def check_before_arming(rig: Rig, twin: Twin, fence: Fence, limits: SafetyLimits) -> None:
@@ -50,10 +50,13 @@ def _vehicle_faults(rig: Rig, twin: Twin, limits: SafetyLimits) -> Iterator[str]
     obeyed = parameters.get("SYSID_MYGCS", parameters.get("MAV_GCS_SYSID", vehicle.system_id))
     if obeyed != vehicle.system_id:
         yield f"the vehicle obeys system id {obeyed:g} (SYSID_MYGCS); give --system-id {obeyed:g}"
-    if (latency := vehicle.round_trip + rig.positions.latency) >= LONGEST_LATENCY:
+    if not rig.wait(1.0, lambda: vehicle.round_trip + rig.positions.latency < LONGEST_LATENCY):
+        latency = vehicle.round_trip + rig.positions.latency
         yield f"the latency is {1000 * latency:.0f} ms, over the {1000 * LONGEST_LATENCY:g} allowed"
     if not rig.wait(2.0, lambda: all(vehicle.rates.get(n, 0) >= r / 2 for n, r in RATES.items())):
         yield "telemetry stays too slow; stop any other program from setting its rates"
+    if rig.failure:
+        yield rig.failure
     if telemetry.leak:
         yield "the vehicle reports a leak"
     if parameters.get("FS_LEAK_ENABLE") == 0:
@@ -94,7 +97,9 @@ def _stick_faults(rig: Rig) -> Iterator[str]:
         echoes.clear()
         vehicle.send_channels(probe)
         rig.wait(_PROBE_SECONDS)
-        echoed = drain(echoes)
+        # The pilot failsafe centres the sticks itself, so what comes after it says nothing.
+        timeout = vehicle.telemetry.parameters["FS_PILOT_TIMEOUT"]
+        echoed = drain(echoes)[: max(int(0.8 * timeout * RATES["RC_CHANNELS"]), 1)]
         heard += probe in echoed
         overwritten += probe in echoed and echoed[-1] != probe
     vehicle.send_channels(NEUTRAL)

@@ -25,7 +25,9 @@ def interruptions(keys: bool) -> Iterator[Callable[[], str | None]]:
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
             for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGTSTP", "SIGBREAK"):
-                if number := getattr(signal, name, None):
+                number = getattr(signal, name, None)
+                # Under nohup, a recording is meant to outlive its terminal.
+                if number and (name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN):
                     label = "Ctrl-C" if name == "SIGINT" else name
                     usual = signal.signal(number, lambda *_, label=label: signals.append(label))
                     stack.callback(signal.signal, number, usual)

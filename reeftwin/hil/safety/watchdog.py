@@ -9,7 +9,7 @@ from reeftwin.core.ardusub import MANUAL
 from reeftwin.core.arrays import Floats
 from reeftwin.hil.recorder import drain
 from reeftwin.hil.rig import Rig
-from reeftwin.hil.safety.limits import LONGEST_LATENCY, STOP_AFTER, SafetyLimits
+from reeftwin.hil.safety.limits import LONGEST_LATENCY, PILOT_TIMEOUT, STOP_AFTER, SafetyLimits
 from reeftwin.hil.safety.preflight import NEUTRAL
 from reeftwin.hil.safety.stopping import Stopped, TakenOver
 
@@ -17,6 +17,7 @@ from reeftwin.hil.safety.stopping import Stopped, TakenOver
 _POSITION_STEP = (0.04, 1.0)
 _ATTITUDE_STEP = (0.12, 3.0)
 _ECHO_SECONDS = 1.0
+_GREATEST_DRIFT = 2e-4
 
 
 class Watchdog:
@@ -26,6 +27,7 @@ class Watchdog:
         self._rig = rig
         self._limits = limits
         self._since = rig.clock.now()
+        self._offset = rig.clock.offset
         self._sent: deque[tuple[float, tuple[int, ...]]] = deque([(self._since, NEUTRAL)])
         self._last_pose: tuple[float, Floats] | None = None
 
@@ -40,6 +42,9 @@ class Watchdog:
             raise Stopped("the vehicle reports a leak")
         if telemetry.rebooted:
             raise Stopped("the vehicle rebooted")
+        # The vehicle's own failsafe then centres the sticks, which would look like a pilot's doing.
+        if (unsent := now - self._sent[-1][0]) > PILOT_TIMEOUT:
+            raise Stopped(f"this computer stalled, and sent no sticks for {unsent:.1f} s")
         if not telemetry.armed:
             raise TakenOver("the vehicle was disarmed, by someone else or by its own failsafe")
         if telemetry.mode != MANUAL:
@@ -56,6 +61,10 @@ class Watchdog:
             )
         if (voltage := max(telemetry.voltages.copy(), default=0.0)) < self._limits.low_voltage:
             raise Stopped(f"low voltage: the battery fell to {voltage:.1f} V")
+        # The offset is found from arrivals, so in time it would hide any new delay.
+        moved = abs(self._rig.clock.offset - self._offset)
+        if not moved < LONGEST_LATENCY + _GREATEST_DRIFT * (now - self._since):
+            raise Stopped("the poses' timing changed: QTM has fallen behind, or started again")
         if self._rig.failure:
             raise Stopped(self._rig.failure)
 
@@ -79,7 +88,7 @@ class Watchdog:
             raise Stopped(f"the speed reached {speed:.2f} m/s")
         if not tilt <= limits.tilt:
             raise Stopped(f"the tilt reached {math.degrees(tilt):.0f}°")
-        if abs(turns) > limits.tether_turns:
+        if not abs(turns) <= limits.tether_turns:
             raise Stopped(f"the tether has {abs(turns):.1f} turns in it")
 
     def _ours(self, echo: tuple[int, ...]) -> bool:
