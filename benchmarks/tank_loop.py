@@ -14,7 +14,7 @@ import numpy as np
 from reeftwin.hil.virtual_tank import TankSettings, spawn_tank
 
 LAYOUTS = 20
-SPEED = 4
+SPEED = 5
 
 
 def main(out: Path, seeds: list[int]) -> None:
