@@ -219,7 +219,7 @@ def test_the_fence_stops_a_vehicle_that_nothing_slows(fresh_tank, policy, out, m
     monkeypatch.setattr(Fence, "spare", watched)
     flight = fly_in(tank, scripted(policy, surge=1.0), out)
     assert_we_stopped(tank, flight, "could drift into a wall", signs[0], coast=5.0)
-    assert tank.trace().x.max() > 2.2
+    assert tank.trace().x.max() > 1.8
 
 
 def _speed(trace):

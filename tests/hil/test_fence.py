@@ -14,18 +14,11 @@ from reeftwin.twin.simulation import Simulation
 
 TANK = Tank(x=(-50, 4), y=(-50, 50), floor=-50, surface=50)
 CENTRED = np.zeros(6)
-TOO_LIGHT = pytest.mark.xfail(reason="an unfitted twin has too little added mass", strict=True)
 
 
+@pytest.mark.parametrize("known", [True, False], ids=["its own twin", "an unfitted twin"])
 @pytest.mark.parametrize(
-    ("known", "stick", "seconds", "yaw"),
-    [
-        *((known, *case) for known in (True, False) for case in [(0.5, 0.3, 0), (0.35, 3, 90)]),
-        (True, 0.2, 3, 0),
-        (True, 0.35, 3, 0),
-        pytest.param(False, 0.2, 3, 0, marks=TOO_LIGHT),
-        pytest.param(False, 0.35, 3, 0, marks=TOO_LIGHT),
-    ],
+    ("stick", "seconds", "yaw"), [(0.2, 3, 0), (0.35, 3, 0), (0.5, 0.3, 0), (0.35, 3, 90)]
 )
 def test_a_stopped_vehicle_comes_to_rest_a_little_short_of_the_prediction(
     known, stick, seconds, yaw
