@@ -16,6 +16,9 @@ def command(
     start: Annotated[
         str | None, typer.Option("--from", metavar="TWIN", help="The twin to centre the priors on.")
     ] = None,
+    known: Annotated[
+        Path | None, typer.Option(metavar="KNOWN.toml", help="What was weighed or measured.")
+    ] = None,
     seed: Seed = 0,
     json: Json = False,
     force: Force = False,
@@ -23,7 +26,9 @@ def command(
     """Fit a twin to runs."""
     from reeftwin.identification import identify
 
-    result = identify(runs, out, validate=validate or (), start=start, seed=seed, force=force)
+    result = identify(
+        runs, out, validate=validate or (), start=start, known=known, seed=seed, force=force
+    )
     if json:
         print_json(result.summary())
         return

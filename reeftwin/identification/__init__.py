@@ -2,6 +2,7 @@
 
 from reeftwin.identification.commands import gap, identify
 from reeftwin.identification.gaps import Gap
+from reeftwin.identification.knowledge import Known
 from reeftwin.identification.result import Identification
 
-__all__ = ["Gap", "Identification", "gap", "identify"]
+__all__ = ["Gap", "Identification", "Known", "gap", "identify"]

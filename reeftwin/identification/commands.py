@@ -1,17 +1,19 @@
 """`identify` and `gap`, as Python functions."""
 
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.errors import ReeftwinError, blaming
 from reeftwin.core.files import PathLike, Provenance, check_output, writing
 from reeftwin.core.pages import write_page
 from reeftwin.datasets import check
 from reeftwin.datasets.run import Run, Runs, load_runs
 from reeftwin.datasets.stretches import unusable
 from reeftwin.identification.gaps import DEFAULT_HORIZON, Gap, measure_gap
+from reeftwin.identification.knowledge import Known, load_known
 from reeftwin.identification.report import gap_sections
 from reeftwin.identification.result import Identification
 from reeftwin.identification.signals import Signals, world_turn
@@ -30,14 +32,16 @@ def identify(
     *,
     validate: Runs = (),
     start: Twin | PathLike | None = None,
+    known: Known | PathLike | None = None,
     seed: int = 0,
     trials: int = TRIALS,
     force: bool = False,
 ) -> Identification:
     """Fit a twin to `runs`, and save it at `out`.
 
-    The priors are centred on the twin `start`, by default `von-benzon`. The `validate` runs are
-    measured before and after, and take no part in the fit.
+    The priors are centred on the twin `start`, by default `von-benzon`, and `known` fixes
+    parameters or narrows their priors. The `validate` runs are measured before and after, and take
+    no part in the fit.
     """
     if out is not None:
         check_output(out, force)
@@ -48,23 +52,33 @@ def identify(
     for run in groups["fit"]:
         _require_motion(run)
     prior = load_twin(start, groups["fit"][0].info.frame)
+    volts = np.concatenate([run.samples("battery")[1] for run in groups["fit"]])
+    centre = prior.with_parameters(voltage=float(np.median(volts))) if len(volts) else prior
+    measured = load_known(known)
+    with blaming("what is known" if known is measured else known):
+        belief = measured.applied_to(centre)
     before = {name: measure_gap(prior, group) for name, group in groups.items() if group}
 
-    volts = np.concatenate([run.samples("battery")[1] for run in groups["fit"]])
-    twin = prior.with_parameters(voltage=float(np.median(volts))) if len(volts) else prior
-    twin = twin.with_vector(search(twin, groups["fit"], seed, trials))
+    twin = belief.twin.with_vector(search(belief, groups["fit"], seed, trials))
     inputs = {run.name: run.digest for run in groups["fit"]} | {f"twin {prior.name}": prior.digest}
+    if known is not None:
+        inputs["known"] = hashlib.sha256(measured.model_dump_json().encode()).hexdigest()
     twin = twin.model_copy(
         update={
             "name": Path(out).stem if out is not None else "identified",
             "simulated": before["fit"].simulated,
+            "fitted_on": tuple(
+                dict.fromkeys([*prior.fitted_on, *(r.digest for r in groups["fit"])])
+            ),
             "made_by": Provenance(command="identify", inputs=inputs, seed=seed),
         }
     )
     if out is not None:
         twin.save(out, force)
     gaps = {name: (old, measure_gap(twin, old.runs)) for name, old in before.items()}
-    return Identification(twin, prior, gaps, {run.name: unusable(run) for run in groups["fit"]})
+    return Identification(
+        twin, prior, belief.free, gaps, {run.name: unusable(run) for run in groups["fit"]}
+    )
 
 
 def gap(

@@ -10,10 +10,10 @@ from reeftwin.core.arrays import Floats
 from reeftwin.core.jit import kernel
 from reeftwin.core.spatial import dot, quaternion, scale, store, subtract, turn_between, vector
 from reeftwin.core.workers import in_threads
+from reeftwin.identification.knowledge import Prior
 from reeftwin.identification.open_water import predict
 from reeftwin.identification.windows import Windows
-from reeftwin.twin import Twin
-from reeftwin.twin.parameters import FITTED, LOWER, UPPER, VEHICLE, standardise, unstandardise
+from reeftwin.twin.parameters import LOWER, UPPER, VEHICLE, standardise, unstandardise
 from reeftwin.twin.thrusters import MOUNTS
 
 _DIFFERENCE_STEP = 1e-5
@@ -29,18 +29,19 @@ class Fit:
 
 
 class Problem:
-    """The parameters that best predict `windows`, with priors centred on the twin `prior`.
+    """The parameters that best predict `windows`, given the `prior`.
 
-    The unknowns are standardised, so each prior is a unit residual. An error e at a check costs
+    The unknowns are standardised, and each prior is one more residual. An error e at a check costs
     log(1 + |e|² / s²), with s the median error there: outliers pull less the further out they are.
     """
 
-    def __init__(self, prior: Twin, windows: Windows, independence: float) -> None:
+    def __init__(self, prior: Prior, windows: Windows, independence: float) -> None:
         """`independence` is how many independent observations one window is worth."""
         self._windows = windows
-        self._mounts = MOUNTS[prior.frame]
-        self._prior = prior.vector
-        self._free = FITTED
+        self._mounts = MOUNTS[prior.twin.frame]
+        self._prior = prior.twin.vector
+        self._free = prior.free
+        self._widths = prior.widths[prior.free]
         self._centre = standardise(self._prior)[self._free]
         self._bounds = standardise(LOWER)[self._free], standardise(UPPER)[self._free]
         self._weight = independence / len(windows.check_steps)
@@ -53,7 +54,7 @@ class Problem:
             np.clip(standardise(start)[self._free], *self._bounds),
             jac=lambda unknowns: self._jacobian(unknowns, scales),
             bounds=self._bounds,
-            x_scale=1.0,
+            x_scale=self._widths,
             ftol=tolerance,
             max_nfev=evaluations,
         )
@@ -68,8 +69,11 @@ class Problem:
         sizes = np.linalg.norm(self._errors(parameters), axis=-1)
         misfit = 6 * np.nanmean(np.log(sizes + _SMALLEST_SCALE))
         observations = self._weight * sizes[..., 0].size
-        prior = 0.5 * np.sum((standardise(parameters)[self._free] - self._centre) ** 2)
+        prior = 0.5 * np.sum(self._surprise(standardise(parameters)[self._free]) ** 2)
         return float(misfit + prior / observations)
+
+    def _surprise(self, unknowns: Floats) -> Floats:
+        return (unknowns - self._centre) / self._widths
 
     def _vector(self, unknowns: Floats) -> Floats:
         coordinates = standardise(self._prior)
@@ -90,7 +94,7 @@ class Problem:
     def _residuals(self, unknowns: Floats, scales: Floats) -> Floats:
         errors = self._errors(self._vector(unknowns))
         _soften(errors, scales, self._weight)
-        return np.concatenate([errors.ravel(), unknowns - self._centre])
+        return np.concatenate([errors.ravel(), self._surprise(unknowns)])
 
     def _jacobian(self, unknowns: Floats, scales: Floats) -> Floats:
         inwards = np.where(unknowns + _DIFFERENCE_STEP > self._bounds[1], -1.0, 1.0)

@@ -11,6 +11,7 @@ from reeftwin.core.arrays import Floats
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.progress import Advance, progress
 from reeftwin.datasets.run import COLUMNS, Run
+from reeftwin.identification.intervals import median_interval
 from reeftwin.identification.prediction import (
     Prediction,
     constant_velocity_prediction,
@@ -53,6 +54,11 @@ class Gap:
     def simulated(self) -> bool:
         return any(run.info.simulated for run in self.runs)
 
+    @property
+    def fitted_runs(self) -> list[str]:
+        """Those that the twin has seen, on which its gap flatters it."""
+        return [run.name for run in self.runs if run.digest in self.twin.fitted_on]
+
     def summary(self) -> dict[str, Any]:
         return {
             "twin": self.twin.name,
@@ -63,7 +69,11 @@ class Gap:
             **_statistics(self.windows),
             "baseline": _statistics(self.windows, "baseline_"),
             "runs": {
-                name: {"windows": len(rows), **_statistics(rows)}
+                name: {
+                    "windows": len(rows),
+                    "fitted": name in self.fitted_runs,
+                    **_statistics(rows),
+                }
                 for name, rows in self.windows.groupby("run", sort=False)
             },
         }
@@ -72,15 +82,18 @@ class Gap:
         """The twin beside the baseline, rounded for reading."""
 
         def column(statistics: dict[str, Any]) -> dict[str, str]:
-            return {
-                f"{quantity} {name} ({unit})": f"{statistics[f'{quantity}_{key}'][name]:.1f}"
-                for quantity, key, unit in (("position", "mm", "mm"), ("attitude", "deg", "°"))
-                for name in ("median", "rms", "p95")
-            } | {
-                f"{axis} rms ({'m/s' if axis in 'uvw' else 'rad/s'})": f"{rms:.3f}"
-                for axis, rms in statistics["velocity_rms"].items()
-                if rms is not None
-            }
+            cells = {}
+            for quantity, key, unit in (("position", "mm", "mm"), ("attitude", "deg", "°")):
+                errors = statistics[f"{quantity}_{key}"]
+                cells[f"{quantity} median ({unit})"] = f"{errors['median']:.1f}"
+                if interval := errors["median_interval"]:
+                    cells[f"its 95% interval ({unit})"] = "{:.1f} to {:.1f}".format(*interval)
+                for name in ("rms", "p95"):
+                    cells[f"{quantity} {name} ({unit})"] = f"{errors[name]:.1f}"
+            for axis, rms in statistics["velocity_rms"].items():
+                if rms is not None:
+                    cells[f"{axis} rms ({'m/s' if axis in 'uvw' else 'rad/s'})"] = f"{rms:.3f}"
+            return cells
 
         return pd.DataFrame(
             {
@@ -90,9 +103,11 @@ class Gap:
         )
 
     def description(self) -> str:
+        seen = self.fitted_runs
         return (
             f"Errors of the twin {self.twin.name!r} after {self.horizon:g} s, over "
             f"{len(self.windows)} windows. Left out for missing measurements: {self.left_out}."
+            + (f" It was fitted to {', '.join(seen)}, which flatters it." if seen else "")
             + (" These figures are simulated." if self.simulated else "")
         )
 
@@ -166,9 +181,10 @@ def _statistics(windows: pd.DataFrame, prefix: str = "") -> dict[str, Any]:
         errors = windows[prefix + name].dropna()
         return float(np.sqrt((errors**2).mean())) if len(errors) else None
 
-    def spread(name: str) -> dict[str, float | None]:
+    def spread(name: str) -> dict[str, Any]:
         median, p95 = windows[prefix + name].quantile([0.5, 0.95])
-        return {"median": median, "rms": rms(name), "p95": p95}
+        interval = median_interval(windows[prefix + name].to_numpy())
+        return {"median": median, "median_interval": interval, "rms": rms(name), "p95": p95}
 
     return {
         "position_mm": spread("position_error_mm"),

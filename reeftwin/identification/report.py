@@ -18,7 +18,7 @@ _LABELS = ("x (m)", "y (m)", "z (m)", "roll (°)", "pitch (°)", "yaw (°)")
 def gap_sections(gap: Gap) -> list[Section]:
     traces = [
         Section(
-            f"Motion in {run.name}",
+            f"Motion in {run.name}" + " (fitted to)" * (run.name in gap.fitted_runs),
             f"The first {_PLOTTED_WINDOWS} windows at most. Each prediction starts from the "
             "measured state, gets only the logged commands, and ends at a dot.",
             figure=motion_figure(gap, run),

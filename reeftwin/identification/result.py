@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from reeftwin.core.arrays import Floats
+from reeftwin.core.arrays import Flags, Floats
 from reeftwin.datasets.quality import describe
 from reeftwin.identification.gaps import Gap
 from reeftwin.twin import Twin
@@ -19,6 +19,8 @@ _AT_BOUND = 0.02  # In widths of the prior.
 class Identification:
     twin: Twin
     prior: Twin
+    free: Flags
+    """Which elements of the twin's vector were fitted."""
     gaps: dict[str, tuple[Gap, Gap]]
     """Before and after, on the `fit` runs and on any `validation` runs."""
     left_out: dict[str, dict[str, Floats]]
@@ -28,7 +30,7 @@ class Identification:
     def at_bounds(self) -> list[str]:
         """The fitted parameters that ended at a limit of their physical range."""
         room = np.abs(standardise([LOWER, UPPER]) - standardise(self.twin.vector)).min(axis=0)
-        return [NAMES[index] for index in np.flatnonzero(FITTED & (room < _AT_BOUND))]
+        return [NAMES[index] for index in np.flatnonzero(self.free & (room < _AT_BOUND))]
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -72,4 +74,5 @@ class Identification:
         table = table.map(lambda value: f"{round(value, 4) + 0:.3g}")
         table["unit"] = [parameter.unit for parameter in SCALARS]
         table[""] = np.where(table.index.isin(self.at_bounds), "at a bound", "")
-        return table[FITTED]
+        table.loc[~self.free, ""] = "fixed"
+        return table[FITTED | self.free | (self.twin.vector != self.prior.vector)]

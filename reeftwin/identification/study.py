@@ -15,6 +15,7 @@ from reeftwin.datasets import Run
 from reeftwin.datasets.quality import describe
 from reeftwin.datasets.stretches import clear_of, united, unusable
 from reeftwin.identification.fit import Problem
+from reeftwin.identification.knowledge import Prior
 from reeftwin.identification.signals import Signals
 from reeftwin.identification.windows import (
     LEAD_SECONDS,
@@ -43,7 +44,7 @@ _SCALED_AT_START = {
 }
 
 
-def search(prior: Twin, runs: Sequence[Run], seed: int, trials: int = TRIALS) -> Floats:
+def search(prior: Prior, runs: Sequence[Run], seed: int, trials: int = TRIALS) -> Floats:
     """The parameter vector that best predicts `runs`."""
     # Overlapping windows get more out of a short recording.
     stride = HORIZON / int(np.clip(1500 // sum(run.duration for run in runs), 1, 4))
@@ -59,11 +60,12 @@ def search(prior: Twin, runs: Sequence[Run], seed: int, trials: int = TRIALS) ->
             sampler=optuna.samplers.TPESampler(n_startup_trials=5, seed=seed)
         )
         study.enqueue_trial(
-            dict.fromkeys(_SCALED_AT_START, 1.0) | {"delay": prior.record["thrust_delay"]}
+            dict.fromkeys(_SCALED_AT_START, 1.0) | {"delay": prior.twin.record["thrust_delay"]}
         )
 
         def objective(trial: optuna.Trial) -> float:
-            rough = sample.solve(_starting_point(trial, prior), evaluations=8)
+            start = np.where(prior.free, _starting_point(trial, prior.twin), prior.twin.vector)
+            rough = sample.solve(start, evaluations=8)
             fit = sample.solve(rough.vector, evaluations=6)
             trial.set_user_attr("parameters", fit.vector.tolist())
             advance()

@@ -25,6 +25,8 @@ class Twin(Document):
     parameters: dict[str, Value] = pydantic.Field(default={}, validate_default=True)
     simulated: bool = False
     """Whether it was fitted to simulated runs."""
+    fitted_on: tuple[str, ...] = ()
+    """The digests of the runs that it, or a twin that it continues, was fitted to."""
     made_by: Provenance | None = None
 
     @pydantic.field_validator("parameters")
@@ -61,7 +63,7 @@ class Twin(Document):
     def with_parameters(self, **parameters: Value) -> Self:
         """A copy with some parameters changed."""
         values = {**dict(self), "parameters": {**self.parameters, **parameters}}
-        return self.checked(values, self.name)
+        return self.checked(values, "")
 
     def with_vector(self, vector: Floats) -> Self:
         record = as_records(np.ascontiguousarray(vector))
