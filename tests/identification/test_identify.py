@@ -10,6 +10,7 @@ from reeftwin.identification.signals import Signals
 from reeftwin.identification.windows import cut_windows
 from reeftwin.twin import load_twin
 from reeftwin.twin.thrusters import MOUNTS
+from reeftwin.twin.parameters import FITTED
 from tests.support import POSE, rotations, run_of, simulated_log
 
 HIDDEN = load_twin().with_parameters(
@@ -106,9 +107,9 @@ def test_fitted_parameters_at_a_bound_are_named():
     inside = HIDDEN.with_parameters(
         linear_drag=(5, 5, 5), linear_spin_drag=(1, 1, 1), inflow_loss=0.2, load_sag=0.2
     )
-    assert Identification(inside, HIDDEN, {}, {}).at_bounds == []
+    assert Identification(inside, HIDDEN, FITTED, {}, {}).at_bounds == []
     pressed = inside.with_parameters(added_mass=(9, 60, 15), munk=0, mass=100)
-    result = Identification(pressed, HIDDEN, {}, {})
+    result = Identification(pressed, HIDDEN, FITTED, {}, {})
     table = result.parameter_table()
     assert result.summary()["at_bounds"] == ["added_mass.sway", "munk"]
     assert table.index[table[""] == "at a bound"].tolist() == ["added_mass.sway", "munk"]
