@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from reeftwin.cli.options import Force, Json, Seed
+from reeftwin.cli.options import Force, Json, Mix, Seed
 from reeftwin.cli.output import print_json, print_table
 
 
@@ -19,6 +19,7 @@ def command(
     known: Annotated[
         Path | None, typer.Option(metavar="KNOWN.toml", help="What was weighed or measured.")
     ] = None,
+    mix_configurations: Mix = False,
     seed: Seed = 0,
     json: Json = False,
     force: Force = False,
@@ -27,7 +28,14 @@ def command(
     from reeftwin.identification import identify
 
     result = identify(
-        runs, out, validate=validate or (), start=start, known=known, seed=seed, force=force
+        runs,
+        out,
+        validate=validate or (),
+        start=start,
+        known=known,
+        mix_configurations=mix_configurations,
+        seed=seed,
+        force=force,
     )
     if json:
         print_json(result.summary())

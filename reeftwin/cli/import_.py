@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from reeftwin.cli.options import Force, MarkerRotation
+from reeftwin.cli.options import Configuration, Force, MarkerRotation
 
 
 def command(
@@ -31,6 +31,7 @@ def command(
         typer.Option(metavar="SECONDS", help="Motion-capture time less the vehicle's boot time."),
     ] = None,
     marker_rotation: MarkerRotation = None,
+    configuration: Configuration = None,
     force: Force = False,
 ) -> None:
     """Turn the logs of one dive into a run."""
@@ -49,6 +50,7 @@ def command(
         world=world,
         offset=offset,
         marker_rotation=marker_rotation,
+        configuration=configuration,
         force=force,
     )
     print(f"{out}: {run.duration:.1f} s")

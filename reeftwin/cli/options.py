@@ -21,3 +21,7 @@ MarkerRotation = Annotated[
     tuple[float, float, float] | None,
     typer.Option(metavar="ROLL PITCH YAW", help="Of the marker body on the vehicle, in degrees."),
 ]
+Configuration = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Your name for its payload, ballast and markers.")
+]
+Mix = Annotated[bool, typer.Option("--mix-configurations", help="Allow ones that differ.")]

@@ -25,6 +25,7 @@ def import_run(
     world: str | None = None,
     offset: float | None = None,
     marker_rotation: tuple[float, float, float] | None = None,
+    configuration: str | None = None,
     force: bool = False,
 ) -> Run:
     """Read one dive's files, and save them as the run `out`.
@@ -32,6 +33,8 @@ def import_run(
     `map` describes tables with other columns, units or frames than ours, and `body` names the
     vehicle among tracked bodies. A vehicle's log and motion capture are aligned by their motion;
     `world` (such as "y-up"), `offset` (s) and `marker_rotation` (degrees) give what it can't show.
+    `configuration` names the payload, ballast and markers.
+
     An existing run is replaced only with `force`. Bad input raises `ReeftwinError`, and nothing is
     written.
     """
@@ -60,17 +63,24 @@ def import_run(
         step(0, "aligning")
         streams, alignment = merge(recordings, Known(offset, marker_rotation, world))
         step(1, "hashing")
-        run = Run(Path(out).resolve().name, _info(recordings, alignment, inputs), streams)
+        info = _info(recordings, alignment, inputs, configuration)
+        run = Run(Path(out).resolve().name, info, streams)
         step(1, "saving")
         run.save(out, force)
     return run
 
 
-def _info(recordings: list[Recording], alignment: Alignment | None, inputs: list[Path]) -> RunInfo:
+def _info(
+    recordings: list[Recording],
+    alignment: Alignment | None,
+    inputs: list[Path],
+    configuration: str | None,
+) -> RunInfo:
     return RunInfo(
         made_by=Provenance(command="import", inputs=_hashes(inputs)),
         frame=next((each.frame for each in recordings if each.frame), "heavy"),
         body=next((each.body for each in recordings if each.body), None),
+        configuration=configuration,
         alignment=alignment,
         notes=tuple(f"{each.path.name}: {note}" for each in recordings for note in each.notes),
         vehicle_parameters={

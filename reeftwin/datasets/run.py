@@ -64,6 +64,8 @@ class RunInfo(Document):
     frame: Frame = "heavy"
     tank: Tank | None = None
     simulated: bool = False
+    configuration: str | None = None
+    """The lab's name for the vehicle's payload, ballast and markers."""
     body: str | None = None
     """The motion-capture name of the vehicle."""
     alignment: Alignment | None = None

@@ -33,6 +33,7 @@ def identify(
     validate: Runs = (),
     start: Twin | PathLike | None = None,
     known: Known | PathLike | None = None,
+    mix_configurations: bool = False,
     seed: int = 0,
     trials: int = TRIALS,
     force: bool = False,
@@ -41,7 +42,7 @@ def identify(
 
     The priors are centred on the twin `start`, by default `von-benzon`, and `known` fixes
     parameters or narrows their priors. The `validate` runs are measured before and after, and take
-    no part in the fit.
+    no part in the fit. All must be of one configuration, unless `mix_configurations`.
     """
     if out is not None:
         check_output(out, force)
@@ -49,6 +50,8 @@ def identify(
     if not groups["fit"]:
         raise ReeftwinError("name at least one run to fit")
     _require_distinct([*groups["fit"], *groups["validation"]])
+    if not mix_configurations:
+        _require_one_configuration([*groups["fit"], *groups["validation"]])
     for run in groups["fit"]:
         _require_motion(run)
     prior = load_twin(start, groups["fit"][0].info.frame)
@@ -63,10 +66,12 @@ def identify(
     inputs = {run.name: run.digest for run in groups["fit"]} | {f"twin {prior.name}": prior.digest}
     if known is not None:
         inputs["known"] = hashlib.sha256(measured.model_dump_json().encode()).hexdigest()
+    configurations = {run.info.configuration for run in groups["fit"]}
     twin = twin.model_copy(
         update={
             "name": Path(out).stem if out is not None else "identified",
             "simulated": before["fit"].simulated,
+            "configuration": configurations.pop() if len(configurations) == 1 else None,
             "fitted_on": tuple(
                 dict.fromkeys([*prior.fitted_on, *(r.digest for r in groups["fit"])])
             ),
@@ -118,6 +123,17 @@ def _require_distinct(runs: Sequence[Run]) -> None:
                 "either to fit or to validate"
             )
         names[run.digest] = run.name
+
+
+def _require_one_configuration(runs: Sequence[Run]) -> None:
+    first = runs[0]
+    for run in runs:
+        if run.info.configuration != first.info.configuration:
+            ours, theirs = (repr(each.info.configuration or "unnamed") for each in (run, first))
+            raise ReeftwinError(
+                f"{run.name}: its configuration is {ours}, and that of {first.name} is {theirs}; "
+                "fit a twin to each, or give --mix-configurations"
+            )
 
 
 def _require_motion(run: Run) -> None:

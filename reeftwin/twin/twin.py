@@ -25,6 +25,8 @@ class Twin(Document):
     parameters: dict[str, Value] = pydantic.Field(default={}, validate_default=True)
     simulated: bool = False
     """Whether it was fitted to simulated runs."""
+    configuration: str | None = None
+    """That of the runs that it was fitted to, if they named one."""
     fitted_on: tuple[str, ...] = ()
     """The digests of the runs that it, or a twin that it continues, was fitted to."""
     made_by: Provenance | None = None

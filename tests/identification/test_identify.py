@@ -9,8 +9,8 @@ from reeftwin.identification.prediction import twin_prediction
 from reeftwin.identification.signals import Signals
 from reeftwin.identification.windows import cut_windows
 from reeftwin.twin import load_twin
-from reeftwin.twin.thrusters import MOUNTS
 from reeftwin.twin.parameters import FITTED
+from reeftwin.twin.thrusters import MOUNTS
 from tests.support import POSE, rotations, run_of, simulated_log
 
 HIDDEN = load_twin().with_parameters(

@@ -107,3 +107,20 @@ def test_the_median_s_interval_holds_the_truth_when_errors_are_correlated():
     intervals = [median_interval(errors) for errors in np.exp(lfilter([1], [1, -0.6], noise))]
     assert 0.88 <= np.mean([low < 1 < high for low, high in intervals]) <= 0.99
     assert median_interval(np.ones(5)) is None
+
+
+@pytest.mark.parametrize("other", ["gripper", None])
+def test_two_configurations_are_mixed_only_when_asked(other):
+    runs = [
+        run_of(simulated_log(TRUTH, seconds=10, seed=seed), name=f"dive{seed}", configuration=name)
+        for seed, name in enumerate(["ballast", other])
+    ]
+    for fitting, validation in ((runs, ()), (runs[0], runs[1])):
+        with pytest.raises(
+            ReeftwinError, match=r"dive1: .*dive0 is 'ballast'.*--mix-configurations"
+        ):
+            identify(fitting, validate=validation)
+
+    first = identify(runs[0], start=TRUTH, trials=1).twin
+    assert first.configuration == "ballast"
+    assert identify(runs, start=first, mix_configurations=True, trials=1).twin.configuration is None
