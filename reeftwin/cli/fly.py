@@ -3,7 +3,17 @@ from typing import Annotated
 
 import typer
 
-from reeftwin.cli.options import Force, Json, LowVoltage, Mocap, SystemId, Vehicle, Yes
+from reeftwin.cli.options import (
+    Configuration,
+    Force,
+    Json,
+    LowVoltage,
+    Mix,
+    Mocap,
+    SystemId,
+    Vehicle,
+    Yes,
+)
 from reeftwin.cli.output import print_json
 from reeftwin.core.errors import ReeftwinError
 
@@ -14,6 +24,8 @@ def command(
     mocap: Mocap,
     tank: Annotated[Path, typer.Option(metavar="TANK.toml", help="The walls and the objects.")],
     out: Annotated[Path, typer.Option(metavar="RUN", help="The folder to write.")],
+    configuration: Configuration = None,
+    mix_configurations: Mix = False,
     system_id: SystemId = 255,
     low_voltage: LowVoltage = 13.0,
     yes: Yes = False,
@@ -31,6 +43,8 @@ def command(
         mocap,
         tank,
         out,
+        configuration=configuration,
+        mix_configurations=mix_configurations,
         system_id=system_id,
         limits=SafetyLimits.checked({"low_voltage": low_voltage}, "fly"),
         confirm=None if yes else ask_in_terminal,

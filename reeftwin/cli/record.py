@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from reeftwin.cli.options import (
+    Configuration,
     Force,
     LowVoltage,
     MarkerRotation,
@@ -29,6 +30,7 @@ def command(
     tank: Annotated[Path | None, typer.Option(metavar="TANK.toml", help="Needed to arm.")] = None,
     body: Annotated[str | None, typer.Option(metavar="NAME", help="The vehicle's, in QTM.")] = None,
     marker_rotation: MarkerRotation = None,
+    configuration: Configuration = None,
     seed: Seed = 0,
     system_id: SystemId = 255,
     low_voltage: LowVoltage = 13.0,
@@ -49,6 +51,7 @@ def command(
         tank=tank,
         body=body,
         marker_rotation=marker_rotation,
+        configuration=configuration,
         seed=seed,
         system_id=system_id,
         limits=SafetyLimits.checked({"low_voltage": low_voltage}, "record"),

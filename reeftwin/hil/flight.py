@@ -72,6 +72,8 @@ def fly(
     tank: Tank | PathLike,
     out: PathLike,
     *,
+    configuration: str | None = None,
+    mix_configurations: bool = False,
     system_id: int = DEFAULT_SYSTEM_ID,
     limits: SafetyLimits | None = None,
     confirm: Confirm | None = ask_in_terminal,
@@ -84,6 +86,14 @@ def fly(
     """
     check_output(out, force, RUN_FILE)
     policy, described, limits = load_policy(policy), load_tank(tank), limits or SafetyLimits()
+    if (fitted := policy.twin.configuration) not in (
+        None,
+        configuration,
+    ) and not mix_configurations:
+        raise ReeftwinError(
+            f"not arming: the policy's twin is of the configuration {fitted!r}; if the vehicle is "
+            "too, say so with --configuration, or else give --mix-configurations"
+        )
     with blaming("the tank" if tank is described else tank):
         setup = _setup_in(policy.info.setup, described)
         task = setup.make_task(1)
@@ -121,7 +131,9 @@ def fly(
 
         def start_run() -> None:
             inputs = {f"twin {policy.twin.name}": policy.twin.digest, "policy": policy.digest}
-            rig.start_run(out, force, Provenance(command="fly", inputs=inputs), described)
+            rig.start_run(
+                out, force, Provenance(command="fly", inputs=inputs), described, configuration
+            )
 
         ending = sortie(control, confirm, start_run, run_policy)
 

@@ -43,6 +43,7 @@ def record(
     tank: Tank | PathLike | None = None,
     body: str | None = None,
     marker_rotation: tuple[float, float, float] | None = None,
+    configuration: str | None = None,
     seed: int = 0,
     system_id: int = DEFAULT_SYSTEM_ID,
     limits: SafetyLimits | None = None,
@@ -69,7 +70,7 @@ def record(
 
         def start_run() -> None:
             made_by = Provenance(command="record", seed=seed if excite else None)
-            rig.start_run(out, force, made_by, described)
+            rig.start_run(out, force, made_by, described, configuration)
             if marker_rotation is not None:
                 rig.note_markers(marker_rotation)
 

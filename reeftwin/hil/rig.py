@@ -93,11 +93,19 @@ class Rig:
             time.sleep(0.001)
         return True
 
-    def start_run(self, out: PathLike, force: bool, made_by: Provenance, tank: Tank | None) -> None:
+    def start_run(
+        self,
+        out: PathLike,
+        force: bool,
+        made_by: Provenance,
+        tank: Tank | None,
+        configuration: str | None,
+    ) -> None:
         info = RunInfo(
             made_by=made_by,
             frame=self.frame,
             tank=tank,
+            configuration=configuration,
             simulated=self.simulated,
             body=self.positions.bodies[self.body],
             notes=tuple(self.positions.notes),
