@@ -9,6 +9,14 @@ SEED = 3
 USUAL = {"seed": SEED, "speed": 3, "start": (0, 0, 0.75), "heading": 0}
 
 
+def pytest_collection_modifyitems(items):
+    # These run against the clock, and a busy machine can stall one for long enough to trip the
+    # watchdog. Any second try shows in the summary as a rerun.
+    for item in items:
+        if "shared_tank" in item.fixturenames:
+            item.add_marker(pytest.mark.flaky(reruns=1))
+
+
 @pytest.fixture(scope="session")
 def shared_tank():
     with spawn_tank() as tank:

@@ -159,8 +159,7 @@ def test_the_windows_file_holds_the_predictions_behind_the_headline(log, tmp_pat
     turn = np.degrees((rotations(rows[POSE[3:]]) * rotations(measured[POSE[3:]]).inv()).magnitude())
     for key, errors in (("position_mm", miss), ("attitude_deg", turn)):
         rms, p95 = np.sqrt(np.mean(errors**2)), np.percentile(errors, 95)
-        low, high = summary[key].pop("median_interval")
-        assert errors.min() <= low <= np.median(errors) <= high <= errors.max()
+        assert summary[key].pop("median_interval") is None  # Nine windows are too few for one.
         assert summary[key] == pytest.approx({"median": np.median(errors), "rms": rms, "p95": p95})
 
 

@@ -1,4 +1,4 @@
-"""The truth about a session, for tests: its trace, its events and its counts."""
+"""The truth about a tank's run, for tests: its trace, its events and its counts."""
 
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
