@@ -34,6 +34,7 @@ CENTRED: Floats = np.zeros(len(STICKS))
 
 _ONE = (1, 1)
 _NO_POSE: Floats = np.full(7, np.nan)
+_LONGEST_TICK = 1.75 * PERIOD
 _PENDING_SECONDS = 0.1  # About how long a stick takes to become thrust.
 _SPOOL_SECONDS = 1.0
 _ARMING_SECONDS = 2.0
@@ -68,7 +69,7 @@ class Control:
         self._autopilot = Autopilot(twin, _ONE, autopilot_limits)
         self._watchdog = Watchdog(rig, limits)
         self.sticks = self._pending_sticks = CENTRED
-        self._pose_time = self._pose_tick = self.now
+        self._pose_time = self.now
         self._last_sample = rig.positions.newest
         self._arrived: float | None = None
         self._markers_known = False
@@ -110,7 +111,7 @@ class Control:
             self._disarm()
 
     def tick(self) -> None:
-        """Wait for the next pose, or for a little over a period, and look for faults."""
+        """Wait for the next pose, or for under two periods, and look for faults."""
         self._await_tick()
         telemetry = self.rig.vehicle.telemetry
         if how := self.interrupted():
@@ -141,8 +142,9 @@ class Control:
         share = self.seconds / (self.seconds + _PENDING_SECONDS)
         self._pending_sticks = self._pending_sticks + share * (self.sticks - self._pending_sticks)
         self._send_channels(to_channels(self.sticks, self.rig.vehicle.telemetry.parameters))
+        self.rig.sticks_left = time.perf_counter()
         if self._arrived is not None:
-            self.delays.append(time.perf_counter() - self._arrived)
+            self.delays.append(self.rig.sticks_left - self._arrived)
 
     def follow(self, setpoints: Records) -> None:
         """Send what the autopilot makes of `setpoints`, shaped (1, 1)."""
@@ -198,11 +200,14 @@ class Control:
             pose_time, pose = clock.time_of(sample), sample.poses[self.rig.body]
             new = sample is not self._last_sample and pose_time > self._pose_time - PERIOD
             new = new and not math.isnan(pose[0]) and not clock.is_ahead(sample)
-            if new and (now - self._pose_tick >= 0.75 * PERIOD):
+            # Poses are chosen by when they were taken, so that none has to wait for its turn.
+            due = pose_time - self._pose_time >= 0.75 * PERIOD
+            overdue = now - self.now >= _LONGEST_TICK
+            if new and (due or overdue):
                 self.new_pose, self._arrived = (pose_time, pose), sample.arrived
-                self._last_sample, self._pose_time, self._pose_tick = sample, pose_time, now
+                self._last_sample, self._pose_time = sample, pose_time
                 break
-            if now - self.now >= 1.5 * PERIOD:
+            if overdue:
                 self.new_pose = self._arrived = None
                 break
             positions.fresh.wait(0.002)

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -24,8 +24,13 @@ def drain(inbox: deque[Item]) -> list[Item]:
 
 
 class Recorder:
-    def __init__(self, writer: PartWriter, bodies: Sequence[str], vehicle: int) -> None:
+    """`give_way` is called before each few milliseconds of work, and may wait."""
+
+    def __init__(
+        self, writer: PartWriter, bodies: Sequence[str], vehicle: int, give_way: Callable[[], None]
+    ) -> None:
         self.writer = writer
+        self._give_way = give_way
         self._bodies = bodies
         self._vehicle = vehicle
         self._last_times: dict[str, float] = defaultdict(lambda: -math.inf)
@@ -34,6 +39,7 @@ class Recorder:
         self, messages: list[tuple[float, Any]], parameters: Mapping[str, float], frame: Frame
     ) -> None:
         """`messages` each come after their time on the vehicle's clock."""
+        self._give_way()
         stamped = {
             name: fields | {"time": time, "raw_time": time, "boot": np.zeros(len(time), dtype=int)}
             for name, fields in collect(messages).items()
@@ -60,6 +66,7 @@ class Recorder:
                 self._append(stream, table)
 
     def _append(self, stream: str, table: pd.DataFrame) -> None:
+        self._give_way()
         # A late packet, or a step in the clocks' offset, must not turn time backwards.
         if table["time"].iloc[0] < self._last_times[stream]:
             table["time"] = table["time"].clip(lower=self._last_times[stream])

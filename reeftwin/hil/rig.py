@@ -25,6 +25,7 @@ from reeftwin.hil.recorder import Recorder, drain
 
 _UPKEEP_SECONDS = 0.1
 _PART_SECONDS = 0.3
+_LULL_SECONDS = 0.01  # After sticks leave, the control loop has nothing to do for longer than this.
 _SETTLING_SECONDS = 1.0
 _SILENCE = 1.0
 _VEHICLE_WORDS = ("rov", "vehicle")
@@ -43,6 +44,8 @@ class Rig:
         self.failure: str | None = None
         """Why nothing more can be recorded."""
         self.lost_frames = 0
+        self.sticks_left = -math.inf
+        """When the control loop last sent sticks, by `time.perf_counter`."""
         self._waiting: deque[Sample] = deque(maxlen=10_000)
         self._recent_frames: deque[tuple[float, bool]] = deque(maxlen=200)
         self._recorder: Recorder | None = None
@@ -111,7 +114,8 @@ class Rig:
             notes=tuple(self.positions.notes),
             vehicle_parameters=self.vehicle.telemetry.parameters.copy(),
         )
-        self._recorder = Recorder(PartWriter(out, info, force), self.positions.bodies, self.body)
+        writer = PartWriter(out, info, force)
+        self._recorder = Recorder(writer, self.positions.bodies, self.body, self._give_way)
 
     def note_markers(self, angles: tuple[float, float, float]) -> None:
         """Keep the marker body's rotation with the run, in case its motion can't show it."""
@@ -159,7 +163,13 @@ class Rig:
                 cause = os.strerror(number) if (number := getattr(error, "errno", 0)) else error
                 self.failure = self.failure or f"the run can't be written: {cause}"
 
+    def _give_way(self) -> None:
+        """Wait while the control loop's next tick is near, since the two share the interpreter."""
+        while _LULL_SECONDS < time.perf_counter() - self.sticks_left < 4 * _LULL_SECONDS:
+            time.sleep(0.001)
+
     def _write_part(self) -> None:
+        self._give_way()
         messages, batches = drain(self.vehicle.inbox), []
         for sample in drain(self.positions.inbox):
             went_back = self._recent_frames and sample.time < self._recent_frames[-1][0]
