@@ -24,7 +24,9 @@ class Setup(Settings):
     tank: Tank
     noise: Noise = Noise()
     spread: pydantic.NonNegativeFloat = 0.25
-    """How far training varies the vehicle around the twin, in widths of each prior."""
+    """How far training varies a twin that has no ensemble, in widths of each prior."""
+    floor: pydantic.NonNegativeFloat = 0.1
+    """How far it varies each member of an ensemble, for what the model lacks."""
 
     @classmethod
     def create(
@@ -69,6 +71,7 @@ class Episodes:
     ) -> Self:
         """In MuJoCo. The autopilot knows `twin`, and flies `true_twin` if that is given."""
         task = setup.make_task(worlds)
+        spread = setup.floor if (true_twin or twin).ensemble else setup.spread
         plant = TwinPlant(
             twin,
             task.scene,
@@ -76,7 +79,7 @@ class Episodes:
             rng,
             limits=task.settings.limits,
             noise=setup.noise,
-            spread=setup.spread if randomised else 0.0,
+            spread=spread if randomised else None,
             true_twin=true_twin,
         )
         return cls(task, plant)

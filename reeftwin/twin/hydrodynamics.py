@@ -18,6 +18,7 @@ from reeftwin.core.spatial import (
     clamp,
     cross,
     divide,
+    dot,
     multiply,
     rotate,
     scale,
@@ -71,16 +72,34 @@ def total_inertia(vehicle: Record) -> Vector:
     return add(vector(vehicle.inertia), vector(vehicle.added_inertia))
 
 
+class Damping(NamedTuple):
+    wrench: Wrench
+    """−D(ν) ν"""
+    linear: Vector
+    angular: Vector
+    """With `linear`, the diagonal of D(ν)."""
+
+
 @kernel
-def damping(vehicle: Record, flow: Vector, rate: Vector) -> tuple[Vector, Vector]:
-    """The diagonal of D(ν), for translation and for rotation."""
-    return (
-        add(vector(vehicle.linear_drag), multiply(vector(vehicle.quadratic_drag), absolute(flow))),
-        add(
-            vector(vehicle.linear_spin_drag),
-            multiply(vector(vehicle.quadratic_spin_drag), absolute(rate)),
-        ),
+def damping(vehicle: Record, flow: Vector, rate: Vector) -> Damping:
+    """Each axis's drag acts at its own centre, on the flow there, so it never adds energy."""
+    surge_y, surge_z, sway_x = vector(vehicle.drag_centre)
+    sway_z, heave_x, heave_y = vector(vehicle.drag_centre, 3)
+    # The moment for a unit of force along each axis.
+    levers = (0.0, surge_z, -surge_y), (-sway_z, 0.0, sway_x), (heave_y, -heave_x, 0.0)
+    flow = add(flow, (dot(levers[0], rate), dot(levers[1], rate), dot(levers[2], rate)))
+    linear = add(
+        vector(vehicle.linear_drag), multiply(vector(vehicle.quadratic_drag), absolute(flow))
     )
+    angular = add(
+        vector(vehicle.linear_spin_drag),
+        multiply(vector(vehicle.quadratic_spin_drag), absolute(rate)),
+    )
+    force, moment = scale(multiply(linear, flow), -1.0), scale(multiply(angular, rate), -1.0)
+    for axis in range(3):
+        moment = add(moment, scale(levers[axis], force[axis]))
+        angular = add(angular, scale(multiply(levers[axis], levers[axis]), linear[axis]))
+    return Damping(Wrench(force, moment), linear, angular)
 
 
 @kernel
@@ -110,10 +129,7 @@ def restoring(vehicle: Record, state: State, water: Water) -> Wrench:
 def passive_wrench(vehicle: Record, state: State, water: Water) -> Wrench:
     """All that acts on an unpowered vehicle: −C(ν) ν − D(ν) ν − g."""
     flow = flow_velocity(state, water)
-    drag, spin_drag = damping(vehicle, flow, state.rate)
-    resistance = Wrench(
-        scale(multiply(drag, flow), -1.0), scale(multiply(spin_drag, state.rate), -1.0)
-    )
+    resistance = damping(vehicle, flow, state.rate).wrench
     return combined(
         combined(coriolis(vehicle, flow, state.rate), resistance), restoring(vehicle, state, water)
     )
@@ -126,10 +142,10 @@ def acceleration(
     """The linear acceleration in the world's axes and the angular one in the body's.
 
     `applied` is thrust and any outside wrench. Damping is implicit over a step of `seconds`, so
-    that stiff values stay stable: (M + seconds · D) ν̇ = τ − C ν − D ν − g.
+    that stiff values stay stable: (M + seconds · diag D) ν̇ = τ − C ν − D ν − g.
     """
     flow = flow_velocity(state, water)
-    drag, spin_drag = damping(vehicle, flow, state.rate)
+    _, drag, spin_drag = damping(vehicle, flow, state.rate)
     net = combined(passive_wrench(vehicle, state, water), applied)
     linear = divide(net.force, add(total_mass(vehicle), scale(drag, seconds)))
     angular = divide(net.moment, add(total_inertia(vehicle), scale(spin_drag, seconds)))

@@ -55,6 +55,9 @@ PARAMETERS = (
               "Linear damping of rotation", ANGULAR),
     Parameter("quadratic_spin_drag", "N·m·s²", (1.19, 0.47, 1.5), (0, 20), (0.4, 0.8),
               "Quadratic damping of rotation", ANGULAR),
+    Parameter("drag_centre", "m", (0,) * 6, (-0.2, 0.2), (0.025, 0),
+              "Where each axis's drag acts, which couples translation and rotation",
+              ("surge_y", "surge_z", "sway_x", "sway_z", "heave_x", "heave_y")),
     Parameter("munk", "", 1, (0, 1), (0.7, 0),
               "Share of an ideal fluid's Munk moment"),
     Parameter("net_buoyancy", "N", -0.981, (-30, 30), (4, 0),
@@ -69,7 +72,7 @@ PARAMETERS = (
               "Thrust of motors 5-8 over a free T200's"),
     Parameter("motor_gain", "", (1,) * MOTORS, (0, 2), (0.1, 0),
               "Each motor's thrust over its group's",
-              tuple(str(motor + 1) for motor in range(MOTORS)), fitted=False),
+              tuple(str(motor + 1) for motor in range(MOTORS))),
     Parameter("reverse_ratio", "", 0.776, (0.4, 1.3), (0.1, 0),
               "Reverse thrust over forward thrust"),
     Parameter("curve_linearity", "", 0.6, (0, 1.5), (0.3, 0),
@@ -125,6 +128,6 @@ def unstandardise(coordinates: Floats) -> Floats:
 
 
 def randomise(values: Floats, spread: float, count: int, rng: np.random.Generator) -> Floats:
-    """Draw `count` vehicles around `values`, with `spread` times the width of each prior."""
-    offsets = spread * _VARIATION * np.clip(rng.standard_normal((count, len(values))), -2.5, 2.5)
+    """Draw `count` vehicles with `spread` times each prior's width, around one or one each."""
+    offsets = spread * _VARIATION * np.clip(rng.standard_normal((count, len(NAMES))), -2.5, 2.5)
     return unstandardise(standardise(values) + offsets)

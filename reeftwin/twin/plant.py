@@ -9,7 +9,7 @@ from reeftwin.core.arrays import Flags, Floats, Ints, Records
 from reeftwin.core.mixer import mix
 from reeftwin.twin.autopilot import LINK_DELAY, PERIOD, SETPOINT, Autopilot, Limits
 from reeftwin.twin.estimator import Estimator
-from reeftwin.twin.parameters import as_records, randomise
+from reeftwin.twin.parameters import NAMES, as_records, randomise
 from reeftwin.twin.scene import Scene
 from reeftwin.twin.sensors import Noise, Sensors
 from reeftwin.twin.simulation import LONGEST_DELAY, Simulation
@@ -60,8 +60,8 @@ class Plant(Protocol):
 class TwinPlant:
     """Simulated vehicles under the autopilot: sensors, estimator, autopilot, mixer and MuJoCo.
 
-    At each reset the vehicle is drawn around `true_twin` with `spread` times its priors' widths,
-    while the autopilot knows only `twin`.
+    The vehicle is `true_twin`, while the autopilot knows only `twin`. Given a `spread`, each reset
+    draws a member of its ensemble instead, and varies that by `spread` times its priors' widths.
     """
 
     def __init__(
@@ -73,12 +73,13 @@ class TwinPlant:
         *,
         limits: Limits | None = None,
         noise: Noise | None = None,
-        spread: float = 0.0,
+        spread: float | None = None,
         true_twin: Twin | None = None,
     ) -> None:
         shape = (worlds, scene.agents)
         self._true_twin = true_twin or twin
-        self._spread = spread
+        self._members = self._true_twin.vector[None] if spread is None else self._true_twin.members
+        self._spread = spread or 0.0
         self._rng = rng
         self.simulation = Simulation(self._true_twin, worlds, scene, PERIOD)
         self.sensors = Sensors(self.simulation, noise or Noise(), rng)
@@ -96,9 +97,10 @@ class TwinPlant:
 
     def reset(self, worlds: Ints, layout: Layout) -> None:
         simulation = self.simulation
-        vehicles = randomise(
-            self._true_twin.vector, self._spread, layout.pose[..., 0].size, self._rng
-        ).reshape(*layout.pose.shape[:2], -1)
+        count = layout.pose[..., 0].size
+        centres = self._members[self._rng.integers(len(self._members), size=count)]
+        vehicles = randomise(centres, self._spread, count, self._rng)
+        vehicles = vehicles.reshape(*layout.pose.shape[:2], len(NAMES))
         delays = as_records(vehicles)["thrust_delay"]
         delays[:] = np.minimum(delays + LINK_DELAY, LONGEST_DELAY)
         simulation.parameters[worlds] = vehicles

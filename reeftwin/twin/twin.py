@@ -12,7 +12,8 @@ from reeftwin.core.ardusub import Frame
 from reeftwin.core.arrays import Floats, Record
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import Document, PathLike, Provenance, writing
-from reeftwin.twin.parameters import PARAMETERS, VEHICLE, Value, as_records
+from reeftwin.twin.ensemble import Ensemble
+from reeftwin.twin.parameters import LOWER, PARAMETERS, UPPER, VEHICLE, Value, as_records
 
 
 class Twin(Document):
@@ -30,6 +31,7 @@ class Twin(Document):
     fitted_on: tuple[str, ...] = ()
     """The digests of the runs that it, or a twin that it continues, was fitted to."""
     made_by: Provenance | None = None
+    ensemble: Ensemble | None = pydantic.Field(default=None, repr=False)
 
     @pydantic.field_validator("parameters")
     @classmethod
@@ -56,6 +58,13 @@ class Twin(Document):
     def record(self) -> Record:
         """The parameters as kernels read them."""
         return self.vector.view(VEHICLE)[0]
+
+    @property
+    def members(self) -> Floats:
+        """The vector of each vehicle in the ensemble, or just the twin's if it has none."""
+        if self.ensemble is None:
+            return self.vector[None]
+        return np.clip(self.vector + self.ensemble.offset_vectors(), LOWER, UPPER)
 
     @property
     def digest(self) -> str:

@@ -10,7 +10,9 @@ from reeftwin.core.mixer import mix
 from reeftwin.core.tank import load_tank
 from reeftwin.twin import load_twin
 from reeftwin.twin.autopilot import SETPOINT, Autopilot, Limits
+from reeftwin.twin.ensemble import Ensemble
 from reeftwin.twin.estimator import Estimator
+from reeftwin.twin.parameters import as_records
 from reeftwin.twin.plant import Layout, TwinPlant
 from reeftwin.twin.scene import Scene
 
@@ -48,19 +50,35 @@ def settled(plant, commands, after=8):
         velocity = heading.inv().apply(motion[:, :3])
         samples.append(np.c_[velocity[:, :2], motion[:, 5], pose[:, 2]])
         tilts.append(np.arccos(attitude.as_matrix()[:, 2, 2].clip(-1, 1)))
-    return np.mean(samples, axis=0), np.degrees(np.max(tilts))
+    return np.mean(samples, axis=0), np.degrees(np.max(tilts, axis=0))
 
 
 @pytest.mark.parametrize("name", ["von-benzon", "wu"])
-@pytest.mark.parametrize(
-    ("spread", "after", "error", "tilt"), [(0, 8, 0.015, 2), (0.5, 15, 0.03, 5)]
-)
-def test_it_tracks_velocities_and_holds_height_and_level(name, spread, after, error, tilt):
-    commands = COMMANDS * 3
-    plant = started(load_twin(name), len(commands), spread=spread)
-    flown, worst_tilt = settled(plant, commands, after)
-    assert flown == pytest.approx(np.array(commands), abs=error)
-    assert worst_tilt < tilt
+def test_it_tracks_velocities_and_holds_height_and_level(name):
+    flown, tilts = settled(started(load_twin(name), len(COMMANDS)), COMMANDS)
+    assert flown == pytest.approx(np.array(COMMANDS), abs=0.015)
+    assert tilts.max() < 2
+
+
+@pytest.mark.parametrize("name", ["von-benzon", "wu"])
+def test_it_does_so_for_most_vehicles_at_twice_the_spread_of_training(name):
+    """The rest have so little righting moment that they rock at speed."""
+    commands = COMMANDS * 40
+    flown, tilts = settled(started(load_twin(name), len(commands), spread=0.5), commands, 15)
+    assert np.mean((np.abs(flown - commands).max(axis=1) < 0.03) & (tilts < 5)) > 0.9
+
+
+def test_randomisation_draws_the_members_of_an_ensemble(neutral):
+    ensemble = Ensemble(intervals={}, noise=(1, 1), offsets={"net_buoyancy": (-2, 3)})
+    twin = neutral.model_copy(update={"ensemble": ensemble}).with_parameters(net_buoyancy=1)
+
+    def buoyancies(spread):
+        return as_records(started(twin, 400, spread=spread).simulation.parameters)["net_buoyancy"]
+
+    assert np.unique(buoyancies(None).round(6)).tolist() == [1]
+    assert np.unique(buoyancies(0).round(6)).tolist() == [-1, 4]
+    floored = buoyancies(0.1)
+    assert floored[floored > 1.5].std() == pytest.approx(0.4, rel=0.2)
 
 
 def test_the_integrators_make_up_for_a_plant_that_differs(neutral):
@@ -69,7 +87,7 @@ def test_the_integrators_make_up_for_a_plant_that_differs(neutral):
     )
     flown, tilt = settled(started(neutral, 5, true_twin=weak_and_heavy), COMMANDS)
     assert flown == pytest.approx(np.array(COMMANDS), abs=0.02)
-    assert tilt < 3
+    assert tilt.max() < 3
 
 
 @pytest.mark.parametrize(

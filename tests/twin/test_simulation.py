@@ -22,6 +22,7 @@ QUADRATIC = np.array([141, 217, 190, 1.19, 0.47, 1.5])
 DRAGS = ("linear_drag", "quadratic_drag", "linear_spin_drag", "quadratic_spin_drag")
 NO_DRAG = dict.fromkeys(DRAGS, (0, 0, 0))
 NO_RIGHTING = {"buoyancy_centre": (0, 0, 0)}
+DRAG_CENTRES = (0.01, -0.04, 0.05, 0.03, -0.06, 0.02)
 LEVEL = (1, 0, 0, 0)
 TANK = load_tank(None)
 
@@ -86,10 +87,10 @@ def test_righting_direction_and_period(neutral, run, axis):
     assert abs(angle[-200:]).max() == pytest.approx(0.05, rel=0.01)
 
 
-@pytest.mark.parametrize("munk", [0, 0.3, 1])
+@pytest.mark.parametrize(("munk", "centres"), [(0, (0,) * 6), (0.3, DRAG_CENTRES), (1, (0,) * 6)])
 @pytest.mark.parametrize("name", ["von-benzon", "wu"])
-def test_energy_never_rises_unpowered(name, munk):
-    twin = load_twin(name).with_parameters(munk=munk)
+def test_energy_never_rises_unpowered(name, munk, centres):
+    twin = load_twin(name).with_parameters(munk=munk, drag_centre=centres)
     vehicle, rng = twin.record, np.random.default_rng(0)
     simulation = Simulation(twin, worlds=16)
     pose, motion = simulation.pose[:, 0], simulation.motion[:, 0]
@@ -145,6 +146,11 @@ def fossen(vehicle, push, current):
     linear = np.r_[vehicle["linear_drag"], vehicle["linear_spin_drag"]]
     quadratic = np.r_[vehicle["quadratic_drag"], vehicle["quadratic_spin_drag"]]
 
+    centres = np.zeros((3, 3))
+    centres[~np.eye(3, dtype=bool)] = vehicle["drag_centre"]
+    to_centres = np.eye(6)
+    to_centres[:3, 3:] = np.cross(centres, np.eye(3))
+
     def coriolis(mass, nu):
         a, b = skew(mass[:3] @ nu), skew(mass[3:] @ nu)
         return -np.block([[np.zeros((3, 3)), a], [a, b]])
@@ -155,12 +161,13 @@ def fossen(vehicle, push, current):
         stream_slope = np.r_[-skew(nu[3:]) @ stream[:3], 0, 0, 0]
         relative, up = nu - stream, to_world[2]
         buoyancy = (vehicle["mass"] * G + vehicle["net_buoyancy"]) * up
+        local = to_centres @ relative
         total = (
             push
             + np.r_[vehicle["net_buoyancy"] * up, skew(vehicle["buoyancy_centre"]) @ buoyancy]
             - coriolis(rigid, nu) @ nu
             - coriolis(added, relative) @ relative
-            - (linear + quadratic * abs(relative)) * relative
+            - to_centres.T @ ((linear + quadratic * abs(local)) * local)
             + added @ stream_slope
         )
         spin = np.r_[-state[4:7] @ nu[3:], state[3] * nu[3:] + skew(state[4:7]) @ nu[3:]] / 2
@@ -169,9 +176,12 @@ def fossen(vehicle, push, current):
     return slope
 
 
+@pytest.mark.parametrize("centres", [(0,) * 6, DRAG_CENTRES], ids=["diagonal", "coupled"])
 @pytest.mark.parametrize("name", ["von-benzon", "wu"])
-def test_a_manoeuvre_converges_on_the_full_matrix_model(run, name):
-    twin = load_twin(name).with_parameters(buoyancy_centre=(0.003, -0.002, 0.02))
+def test_a_manoeuvre_converges_on_the_full_matrix_model(run, name, centres):
+    twin = load_twin(name).with_parameters(
+        buoyancy_centre=(0.003, -0.002, 0.02), drag_centre=centres
+    )
     push, current = np.array([8, -4, 3, 0.2, -0.2, 0.5]), np.array([0.1, -0.15, 0.02])
     start = np.r_[0, 0, 0, tilted((0.3, -0.2, 1))]
     model = fossen(twin.record, push, current)
