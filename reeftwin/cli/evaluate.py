@@ -13,6 +13,9 @@ def command(
         str | None,
         typer.Option("--twin", metavar="TWIN", help="The vehicle to fly. [default: the policy's]"),
     ] = None,
+    tank: Annotated[
+        Path | None, typer.Option(metavar="TANK.toml", help="[default: --twin's, or the policy's]")
+    ] = None,
     episodes: Annotated[int, typer.Option(min=1, metavar="N", help="New layouts to try.")] = 200,
     seed: Seed = 0,
     plot: Annotated[
@@ -27,7 +30,9 @@ def command(
     from reeftwin.policies import evaluate
 
     plot = plot or unused_path(Path(f"{policy.resolve()}-paths.png"))
-    result = evaluate(policy, twin=twin, episodes=episodes, seed=seed, plot=plot, force=force)
+    result = evaluate(
+        policy, twin=twin, tank=tank, episodes=episodes, seed=seed, plot=plot, force=force
+    )
     if json:
         print_json(result.summary() | {"plot": str(plot)})
         return

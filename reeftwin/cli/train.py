@@ -13,7 +13,8 @@ def command(
         str, typer.Option("--twin", metavar="TWIN", help="A twin file, von-benzon or wu.")
     ] = "von-benzon",
     tank: Annotated[
-        Path | None, typer.Option(metavar="TANK.toml", help="[default: 6 x 3 x 1.5 m]")
+        Path | None,
+        typer.Option(metavar="TANK.toml", help="[default: the twin's, or 6 x 3 x 1.5 m]"),
     ] = None,
     algo: Annotated[str, typer.Option(metavar="NAME", help="The algorithm: ppo.")] = "ppo",
     obs: Annotated[str, typer.Option(metavar="KIND", help="What it observes: state.")] = "state",

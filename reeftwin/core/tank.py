@@ -1,13 +1,24 @@
 """Where the water, the walls and the obstacles are, in the motion-capture frame."""
 
-from typing import Self, TypeAlias
+from pathlib import Path
+from typing import Any, Self, TypeAlias
 
 import pydantic
 import tomli_w
 
+from reeftwin.core.errors import blaming
 from reeftwin.core.files import PathLike, Settings, writing
+from reeftwin.core.mesh import Mesh, MeshFile
 
 Interval: TypeAlias = tuple[float, float]
+
+# Each kind of object, and words that suggest it, in the order that they are tried:
+# "unhealthy coral" also holds "coral".
+_KIND_WORDS = {
+    "bucket": ("bucket",),
+    "unhealthy_coral": ("unhealthy", "white", "bleach", "bad", "dead", "sick"),
+    "healthy_coral": ("coral", "healthy", "orange"),
+}
 
 
 class Box(Settings):
@@ -45,6 +56,25 @@ class Tank(Settings):
     """The motion-capture names of the `vehicle` and of each kind of object."""
     objects: dict[str, list[tuple[float, float]]] = pydantic.Field(default_factory=dict)
     """Where objects with no markers stand, as x and y, by kind."""
+    meshes: dict[str, Mesh] = pydantic.Field(default_factory=dict)
+    """The lab's own shape for a kind of object. A `TANK.toml` gives each as a `MeshFile`."""
+
+    @classmethod
+    def from_toml(cls, path: PathLike) -> Self:
+        """Also read the mesh files that it names, so that the tank is whole without them."""
+        values = _TankFile.from_toml(path).model_dump()
+        for kind, entry in values["meshes"].items():
+            if "vertices" not in entry:  # As `save` writes it.
+                with blaming(f"{path}: meshes.{kind}"):
+                    values["meshes"][kind] = MeshFile.checked(entry, "").read(Path(path).parent)
+        return cls.checked(values, str(path))
+
+    @pydantic.field_validator("meshes")
+    @classmethod
+    def _of_known_kinds(cls, meshes: dict[str, Mesh]) -> dict[str, Mesh]:
+        if unknown := meshes.keys() - _KIND_WORDS.keys():
+            raise ValueError(f"unknown kind {min(unknown)!r}; the kinds: {', '.join(_KIND_WORDS)}")
+        return meshes
 
     @pydantic.field_validator("x", "y")
     @classmethod
@@ -79,6 +109,10 @@ class Tank(Settings):
         names = self.bodies.get(kind, [])
         return [names] if isinstance(names, str) else names
 
+    def description(self) -> str:
+        length, width = self.x[1] - self.x[0], self.y[1] - self.y[0]
+        return f"{length:.2f} × {width:.2f} m, with {self.surface - self.floor:.2f} m of water"
+
     def save(self, path: PathLike, force: bool = False, comment: str = "") -> None:
         heading = "".join(f"# {line}\n" for line in comment.splitlines())
         values = tomli_w.dumps(self.model_dump(exclude_defaults=True))
@@ -87,6 +121,20 @@ class Tank(Settings):
 
     def _overlap(self, box: Box) -> tuple[list[float], list[float]]:
         return list(map(max, self.water.low, box.low)), list(map(min, self.water.high, box.high))
+
+
+class _TankFile(Settings):
+    """A `TANK.toml` before its meshes are read."""
+
+    model_config = pydantic.ConfigDict(extra="allow")
+
+    meshes: dict[str, dict[str, Any]] = pydantic.Field(default_factory=dict)
+
+
+def guess_kind(name: str) -> str | None:
+    """The kind of object that a body's name suggests."""
+    kinds = (kind for kind, words in _KIND_WORDS.items() if any(w in name.lower() for w in words))
+    return next(kinds, None)
 
 
 def load_tank(tank: Tank | PathLike | None) -> Tank:

@@ -4,17 +4,11 @@ import numpy as np
 
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike, check_output
-from reeftwin.core.tank import Box, Tank
+from reeftwin.core.tank import Box, Tank, guess_kind
 from reeftwin.datasets.run import Run, load_run
-from reeftwin.datasets.stretches import SUBMERGED_DEPTH
+from reeftwin.datasets.surroundings import resting_bodies, surface_height
 from reeftwin.twin.hydrodynamics import HULL
 
-# In the order that they are tried: "unhealthy coral" also holds "coral".
-_KIND_WORDS = {
-    "bucket": ("bucket",),
-    "unhealthy_coral": ("unhealthy", "white", "bleach", "bad", "dead", "sick"),
-    "healthy_coral": ("coral", "healthy", "orange"),
-}
 _LEAST_TRAVEL = 0.3
 
 _HEADING = """\
@@ -33,7 +27,7 @@ def draft_tank(run: Run | PathLike, out: PathLike, *, force: bool = False) -> Ta
     """Write the `TANK.toml` that `run` suggests. It claims no water that the vehicle wasn't in."""
     check_output(out, force)
     opened = load_run(run)
-    times, poses = opened.samples("pose")
+    _, poses = opened.samples("pose")
     if len(poses) < 10:
         raise ReeftwinError(f"{opened.name}: has no poses to draft a tank from")
     low, high = np.percentile(poses[:, :3], [0.2, 99.8], axis=0)  # Without stray frames.
@@ -46,23 +40,17 @@ def draft_tank(run: Run | PathLike, out: PathLike, *, force: bool = False) -> Ta
     west, south, floor = low - reach
     east, north, surface = high + reach
 
-    depth_times, depth = opened.samples("depth")
-    under = (depth[:, 0] > SUBMERGED_DEPTH) & (times[0] <= depth_times) & (depth_times <= times[-1])
-    if under.any():
-        surface = np.median(np.interp(depth_times[under], times, poses[:, 2]) + depth[under, 0])
+    if (measured := surface_height(opened)) is not None:
+        surface = measured
 
     bodies: dict[str, list[str]] = {}
     unknown = []
-    if "objects" in opened.streams:
-        for name, height in (
-            opened.streams["objects"].groupby("name", sort=False)["z"].median().items()
-        ):
-            kinds = (k for k, words in _KIND_WORDS.items() if any(w in name.lower() for w in words))
-            if kind := next(kinds, None):
-                bodies.setdefault(kind, []).append(name)
-                floor = np.fmin(floor, height)
-            else:
-                unknown.append(name)
+    for name, rest in resting_bodies(opened).items():
+        if kind := guess_kind(name):
+            bodies.setdefault(kind, []).append(name)
+            floor = min(floor, rest.pose[2]) if rest else floor
+        else:
+            unknown.append(name)
 
     def span(first: float, last: float) -> tuple[float, float]:
         return round(float(first), 2), round(float(last), 2)
@@ -82,7 +70,9 @@ def draft_tank(run: Run | PathLike, out: PathLike, *, force: bool = False) -> Ta
     tank = Tank.checked(values | {"bodies": named}, opened.name)
     heading = _HEADING.format(
         name=ascii(opened.name),
-        surface="from the depth sensor" if under.any() else "the highest that the hull was seen",
+        surface="the highest that the hull was seen"
+        if measured is None
+        else "from the depth sensor",
         unknown=f" Of no known kind: {unknown!a}." if unknown else "",
     )
     tank.save(out, force, heading)

@@ -9,13 +9,15 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from reeftwin.core.arrays import Floats
-from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.errors import ReeftwinError, blaming
 from reeftwin.core.files import PathLike
 from reeftwin.core.pages import check_figure_output, save_figure
 from reeftwin.core.progress import Advance, progress
+from reeftwin.core.tank import Tank
 from reeftwin.policies.episodes import Episodes
 from reeftwin.policies.paths import paths_figure
 from reeftwin.policies.policy import Policy, load_policy
+from reeftwin.policies.tank_choice import choose_tank
 from reeftwin.policies.training import one_torch_thread
 from reeftwin.twin import Twin, load_twin
 from reeftwin.twin.plant import Layout
@@ -69,6 +71,7 @@ def evaluate(
     policy: Policy | PathLike,
     *,
     twin: Twin | PathLike | None = None,
+    tank: Tank | PathLike | None = None,
     episodes: int = DEFAULT_EPISODES,
     seed: int = 0,
     plot: PathLike | None = None,
@@ -78,6 +81,7 @@ def evaluate(
 
     The vehicle is `twin`, by default the policy's own, with sensor noise and no randomisation.
     The autopilot always knows only the policy's twin, as it would in the tank.
+    Without a `tank`, it is the policy's, unless `twin` brings a scene of its own.
     """
     if plot is not None:
         check_figure_output(plot, force)
@@ -85,8 +89,15 @@ def evaluate(
         raise ReeftwinError("evaluate at least one episode")
     policy = load_policy(policy)
     vehicle = policy.twin if twin is None else load_twin(twin, policy.twin.frame)
-    task = policy.info.setup.make_task(1)
-    layout = task.draw_layout(np.random.default_rng([seed, _EVALUATION_STREAM]), episodes, False)
+    # Training has already chosen between its own twin's tank and the user's.
+    settled = tank is None and vehicle.scene == policy.twin.scene
+    chosen = choose_tank(tank, None if settled else vehicle, policy.info.setup.tank)
+    setup = policy.info.setup.model_copy(update={"tank": chosen.tank})
+    with blaming(chosen.source or setup.task):
+        task = setup.make_task(1)
+        layout = task.draw_layout(
+            np.random.default_rng([seed, _EVALUATION_STREAM]), episodes, False
+        )
 
     def fly(act: Callable[[Episodes], Floats], advance: Advance) -> Rollouts:
         parts = []
@@ -94,9 +105,7 @@ def evaluate(
             rows = slice(first, first + _WORLDS_AT_ONCE)
             part = Layout(layout.pose[rows], layout.objects[rows])
             rng = np.random.default_rng([seed, _EVALUATION_STREAM, 1 + first])
-            worlds = Episodes.simulated(
-                policy.info.setup, policy.twin, len(part.pose), rng, true_twin=vehicle
-            )
+            worlds = Episodes.simulated(setup, policy.twin, len(part.pose), rng, true_twin=vehicle)
             parts.append(roll_out(worlds, part, act, advance))
         return Rollouts(pd.concat([p.metrics for p in parts], ignore_index=True), parts[0].paths)
 

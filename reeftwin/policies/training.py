@@ -18,6 +18,7 @@ from reeftwin.core.progress import Advance, progress
 from reeftwin.core.tank import Tank
 from reeftwin.policies.episodes import Setup
 from reeftwin.policies.policy import POLICY_FILE, Policy, PolicyInfo, network_options
+from reeftwin.policies.tank_choice import choose_tank
 from reeftwin.policies.vec_env import TaskVecEnv
 from reeftwin.twin import Twin, load_twin
 
@@ -44,6 +45,7 @@ def train(
 ) -> Policy:
     """Train a policy for `task` on vehicles drawn around `twin`, and save it at `out`.
 
+    Without a `tank`, it is the one that `twin` was measured in, or else the default.
     `settings` changes the task's own, as in `{"healthy": 3, "rewards": {"unhealthy": -5}}`.
     """
     if out is not None:
@@ -52,8 +54,9 @@ def train(
     if steps < 1:
         raise ReeftwinError("train for at least one step")
     twin = load_twin(twin)
-    setup = Setup.create(task, tank, settings)
-    with blaming(task if tank is None or isinstance(tank, Tank) else tank):
+    chosen = choose_tank(tank, twin)
+    setup = Setup.create(task, chosen.tank, settings)
+    with blaming(chosen.source or task):
         setup.make_task(1).draw_layout(np.random.default_rng(seed), _WORLDS, training=False)
     made_by = Provenance(command="train", inputs={f"twin {twin.name}": twin.digest}, seed=seed)
     info = PolicyInfo.checked(

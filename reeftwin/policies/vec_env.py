@@ -11,6 +11,7 @@ from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike
 from reeftwin.core.tank import Tank
 from reeftwin.policies.episodes import Episodes, Setup
+from reeftwin.policies.tank_choice import choose_tank
 from reeftwin.policies.tasks import Task
 from reeftwin.twin import Twin, load_twin
 
@@ -112,8 +113,9 @@ def make_vec_env(
     """The environments that `train` uses, for a training loop of your own."""
     if obs != "state":
         raise ReeftwinError(f"no observation is named {obs!r}; the choices: state")
-    setup = Setup.create(task, tank, settings)
+    twin = load_twin(twin)
+    setup = Setup.create(task, choose_tank(tank, twin).tank, settings)
     worlds, spare = divmod(num_envs, setup.settings["agents"])
     if worlds < 1 or spare:
         raise ReeftwinError(f"num_envs must be a positive multiple of {setup.settings['agents']}")
-    return TaskVecEnv(setup, load_twin(twin), worlds, seed)
+    return TaskVecEnv(setup, twin, worlds, seed)

@@ -29,6 +29,12 @@ CORAL_RADIUS, CORAL_HEIGHT = 0.1, 0.25
 _SEEN = {"contype": 0, "conaffinity": 0}
 _FIXED = {"contype": 0, "conaffinity": 1}
 _UNSEEN_GROUP = 3
+_HULL_VERTICES = 64  # Of a mesh's convex hull, which is what contacts meet.
+_COLOURS = {
+    "healthy_coral": (1.0, 0.45, 0.1, 1),
+    "unhealthy_coral": (0.95, 0.95, 0.92, 1),
+    "bucket": (0.1, 0.2, 0.75, 1),
+}
 
 
 def empty_model(name: str) -> Any:
@@ -66,6 +72,12 @@ def vehicle_model(twin: Twin) -> Any:
     # Only contacts use this inertia. MuJoCo refuses a lopsided one, which a fit may well give.
     inertia = np.full(3, np.mean(twin.parameters["inertia"]))
     body.add("inertial", pos=(0, 0, 0), mass=twin.parameters["mass"], diaginertia=inertia)
+    add_hull_shapes(body, twin)
+    model.sensor.add("contact", name="touch", body1=body)
+    return model
+
+
+def add_hull_shapes(body: Any, twin: Twin) -> None:
     length, width, height = np.array(HULL) / 2
     body.add("geom", name="hull", type="box", size=(length, width, height), group=_UNSEEN_GROUP)
     add_seen = partial(body.add, "geom", rgba=(0.08, 0.08, 0.1, 1), **_SEEN)
@@ -80,17 +92,15 @@ def vehicle_model(twin: Twin) -> Any:
         if direction.any():
             add_seen(type="cylinder", pos=position, zaxis=direction, size=(0.05, 0.03))
     body.add("site", name="gripper", pos=GRIPPER)
-    model.sensor.add("contact", name="touch", body1=body)
-    return model
 
 
-def coral_model(name: str, colour: tuple[float, ...]) -> Any:
+def coral_model(kind: str) -> Any:
     """A staghorn coral: a stem, and branches that spiral up it."""
-    model = empty_model(name)
+    model = empty_model(kind)
     add = model.worldbody.add
     half = CORAL_HEIGHT / 2
     add("geom", type="sphere", pos=(0, 0, half), size=(half,), group=_UNSEEN_GROUP, **_FIXED)
-    add_branch = partial(add, "geom", type="capsule", rgba=colour, **_SEEN)
+    add_branch = partial(add, "geom", type="capsule", rgba=_COLOURS[kind], **_SEEN)
     add_branch(fromto=(0, 0, 0, 0, 0, CORAL_HEIGHT - 0.02), size=(0.02,))
     for branch in range(4):
         angle, root = 2.4 * branch, 0.03 + 0.025 * branch
@@ -109,14 +119,41 @@ def bucket_model() -> Any:
         type="cylinder",
         pos=(0, 0, half),
         size=(BUCKET_RADIUS, half),
-        rgba=(0.1, 0.2, 0.75, 1),
+        rgba=_COLOURS["bucket"],
         **_FIXED,
     )
     return model
 
 
 OBJECT_MODELS: dict[str, Callable[[], Any]] = {
-    "healthy_coral": partial(coral_model, "healthy_coral", (1.0, 0.45, 0.1, 1)),
-    "unhealthy_coral": partial(coral_model, "unhealthy_coral", (0.95, 0.95, 0.92, 1)),
+    "healthy_coral": partial(coral_model, "healthy_coral"),
+    "unhealthy_coral": partial(coral_model, "unhealthy_coral"),
     "bucket": bucket_model,
 }
+
+
+def attach_object(root: Any, kind: str, tank: Tank | None) -> Any:
+    """Add an object to a scene, in the tank's own shape for it if there is one. Returns its frame,
+    whose origin is the object's base."""
+    if tank is None or kind not in tank.meshes:
+        return root.attach(OBJECT_MODELS[kind]())
+    if (asset := root.find("mesh", kind)) is None:  # Objects of one kind share it.
+        vertices, faces = tank.meshes[kind].arrays()
+        # A scan is seldom watertight, and only a shell's inertia doesn't need that.
+        asset = root.asset.add(
+            "mesh",
+            name=kind,
+            vertex=vertices.ravel(),
+            face=faces.ravel(),
+            inertia="shell",
+            maxhullvert=_HULL_VERTICES,
+        )
+    model = empty_model(kind)
+    model.worldbody.add("geom", type="mesh", mesh=asset, rgba=_COLOURS[kind], **_FIXED)
+    return root.attach(model)
+
+
+def object_height(kind: str, tank: Tank) -> float:
+    if kind in tank.meshes:
+        return tank.meshes[kind].height
+    return BUCKET_HEIGHT if kind == "bucket" else CORAL_HEIGHT

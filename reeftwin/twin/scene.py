@@ -7,7 +7,7 @@ import mujoco
 
 from reeftwin.core.tank import Tank
 from reeftwin.twin.dynamics import TIME_STEP
-from reeftwin.twin.models import OBJECT_MODELS, empty_model, tank_model, vehicle_model
+from reeftwin.twin.models import attach_object, empty_model, tank_model, vehicle_model
 from reeftwin.twin.twin import Twin
 
 
@@ -17,7 +17,7 @@ class Scene:
     """Without one, the water has no bounds."""
     agents: int = 1
     objects: tuple[str, ...] = ()
-    """The kind of each object: a key of `OBJECT_MODELS`."""
+    """The kind of each object: a key of `models.OBJECT_MODELS`."""
 
     def mjcf(self, twin: Twin) -> Any:
         """The scene as a dm_control `RootElement`."""
@@ -30,7 +30,7 @@ class Scene:
             frame.pos = (0, agent, 1)
             frame.add("freejoint")
         for kind in self.objects:
-            root.attach(OBJECT_MODELS[kind]()).mocap = True
+            attach_object(root, kind, self.tank).mocap = True
         return root
 
     def compile(self, twin: Twin, visual: bool = False) -> Any:

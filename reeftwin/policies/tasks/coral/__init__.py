@@ -65,6 +65,12 @@ class Coral(Task):
                 f"the tank is too shallow, or not tracked, at the task's altitude of "
                 f"{settings.altitude:g} m; it needs {settings.altitude + HULL[2]:.2f} m of water"
             )
+        for mesh in tank.meshes.values():
+            if mesh.height + HULL[2] / 2 >= settings.altitude:
+                raise ReeftwinError(
+                    f"{mesh.source} is {mesh.height:.2f} m tall, so the vehicle can't pass over it "
+                    f"at the task's altitude of {settings.altitude:g} m"
+                )
         self._barriers = barriers_of(tank)
         self._ends = (healthy, healthy + unhealthy)
         self._to_deliver = np.zeros(worlds, dtype=np.int64)
