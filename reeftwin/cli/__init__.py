@@ -8,6 +8,7 @@ from reeftwin.cli import (
     check,
     demo,
     evaluate,
+    export,
     fly,
     gap,
     identify,
@@ -26,7 +27,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-_COMMANDS = (demo, import_, record, tank, check, identify, gap, train, evaluate, fly, virtual_tank)
+_COMMANDS = (
+    demo,
+    import_,
+    record,
+    tank,
+    check,
+    identify,
+    gap,
+    train,
+    evaluate,
+    export,
+    fly,
+    virtual_tank,
+)
 for module in _COMMANDS:
     app.command(module.__name__.rpartition(".")[2].rstrip("_").replace("_", "-"))(module.command)
 

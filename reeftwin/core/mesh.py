@@ -94,7 +94,7 @@ def _simplified(corners: Floats) -> tuple[Floats, Ints]:
     while True:
         _, merged = np.unique(_keys(np.rint(vertices / cell)), return_inverse=True)
         sums = [np.bincount(merged, weights * coordinate) for coordinate in vertices.T]
-        weights = np.bincount(merged, weights)
+        weights = np.bincount(merged, weights).astype(float)
         vertices, faces = np.column_stack(sums) / weights[:, None], merged[faces]
         faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
         if len(vertices) <= 3 * MOST_TRIANGLES:
