@@ -12,8 +12,11 @@ from reeftwin.twin.simulation import Simulation
 POSE = list(COLUMNS["pose"])
 
 
-def simulated_log(twin, seconds=20, *, rate=10, seed=0, voltage=None, effort=0.5):
-    """A table with every column, of `twin` in open water under sticks that change at 10 Hz."""
+def simulated_log(twin, seconds=20, *, rate=10, seed=0, voltage=None, effort=0.5, push=(0, 0, 0)):
+    """A table with every column, of `twin` in open water under sticks that change at 10 Hz.
+
+    `push` is a steady force in the world's axes.
+    """
     steps_per_second = max(rate, 50)
     simulation = Simulation(twin, time_step=1 / steps_per_second)
     if voltage is not None:
@@ -28,6 +31,8 @@ def simulated_log(twin, seconds=20, *, rate=10, seed=0, voltage=None, effort=0.5
     states = []
     for command in pwm:
         states.append(np.append(simulation.pose, simulation.motion))
+        if any(push):
+            simulation.outside[0, 0, :3] = rotations(simulation.pose[0, 0, 3:]).inv().apply(push)
         simulation.step(command)
 
     position, quaternion, velocity, spin = np.split(np.array(states), [3, 7, 10], axis=1)

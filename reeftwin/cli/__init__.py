@@ -7,6 +7,7 @@ import typer
 from reeftwin.cli import (
     check,
     demo,
+    design,
     evaluate,
     export,
     fly,
@@ -35,6 +36,7 @@ _COMMANDS = (
     check,
     identify,
     gap,
+    design,
     train,
     evaluate,
     export,

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from reeftwin.cli.options import Force, Json
+from reeftwin.cli.options import Figures, Force, Json, Report
 from reeftwin.cli.output import print_json, print_table
 
 
@@ -14,20 +14,21 @@ def command(
     windows: Annotated[
         Path | None, typer.Option(metavar="FILE.parquet", help="Save a row for each window.")
     ] = None,
-    report: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="Plot predicted and measured motion.")
-    ] = None,
+    report: Report = None,
+    figures: Figures = None,
     json: Json = False,
     force: Force = False,
 ) -> None:
     """Measure how well a twin predicts runs."""
     from reeftwin.identification import gap
 
-    result = gap(twin, runs, horizon=horizon, windows=windows, report=report, force=force)
+    result = gap(
+        twin, runs, horizon=horizon, windows=windows, report=report, figures=figures, force=force
+    )
     if json:
         print_json(result.summary())
         return
     print(result.description(), end="\n\n")
     print_table(result.table())
-    for path in filter(None, (windows, report)):
+    for path in filter(None, (windows, report, figures)):
         print(f"Saved {path}")

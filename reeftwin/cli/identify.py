@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from reeftwin.cli.options import Force, Json, Mix, Seed
+from reeftwin.cli.options import Figures, Force, Json, Mix, Report, Seed
 from reeftwin.cli.output import print_json, print_table
 
 
@@ -14,18 +14,28 @@ def command(
         list[Path] | None, typer.Option(metavar="RUN", help="A run to test on. Repeat for more.")
     ] = None,
     start: Annotated[
-        str | None, typer.Option("--from", metavar="TWIN", help="The twin to centre the priors on.")
+        str | None, typer.Option("--from", metavar="TWIN", help="The twin to continue from.")
     ] = None,
     known: Annotated[
         Path | None, typer.Option(metavar="KNOWN.toml", help="What was weighed or measured.")
     ] = None,
     mix_configurations: Mix = False,
     seed: Seed = 0,
+    trials: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="How many models and starts to try.")
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Threads. By default, one for each core.")
+    ] = None,
+    report: Report = None,
+    figures: Figures = None,
     json: Json = False,
     force: Force = False,
 ) -> None:
     """Fit a twin to runs."""
     from reeftwin.identification import identify
+    from reeftwin.identification.commands import study_file
+    from reeftwin.identification.scene import scene_table
 
     result = identify(
         runs,
@@ -35,14 +45,20 @@ def command(
         known=known,
         mix_configurations=mix_configurations,
         seed=seed,
+        trials=trials,
+        workers=workers,
+        report=report,
+        figures=figures,
         force=force,
     )
     if json:
         print_json(result.summary())
         return
     print_table(result.parameter_table())
-    bounds = f"At a bound: {', '.join(result.at_bounds) or 'none'}"
-    print(bounds, *result.left_out_lines(), sep="\n", end="\n\n")
+    if result.twin.scene and len(scene := scene_table(result.twin.scene)):
+        print_table(scene)
+    print(*result.findings(), sep="\n", end="\n\n")
     print("Median gap after 2 s" + (" (simulated):" if result.twin.simulated else ":"))
     print_table(result.gap_table())
-    print(f"Saved {out}")
+    for path in filter(None, (out, study_file(out), report, figures)):
+        print(f"Saved {path}")

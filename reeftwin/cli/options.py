@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -25,3 +26,9 @@ Configuration = Annotated[
     str | None, typer.Option(metavar="NAME", help="Your name for its payload, ballast and markers.")
 ]
 Mix = Annotated[bool, typer.Option("--mix-configurations", help="Allow ones that differ.")]
+Report = Annotated[
+    Path | None, typer.Option(metavar="FILE.html", help="Write a page on the twin and its gap.")
+]
+Figures = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Save that page's plots and tables: PDF and CSV.")
+]

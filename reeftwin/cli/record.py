@@ -8,6 +8,7 @@ from reeftwin.cli.options import (
     Force,
     LowVoltage,
     MarkerRotation,
+    Mix,
     Mocap,
     Seed,
     SystemId,
@@ -27,10 +28,14 @@ def command(
     excite: Annotated[
         bool, typer.Option("--excite", help="Arm, and fly the identification manoeuvre.")
     ] = False,
+    plan: Annotated[
+        Path | None, typer.Option(metavar="PLAN.json", help="From `design`: fly this instead.")
+    ] = None,
     tank: Annotated[Path | None, typer.Option(metavar="TANK.toml", help="Needed to arm.")] = None,
     body: Annotated[str | None, typer.Option(metavar="NAME", help="The vehicle's, in QTM.")] = None,
     marker_rotation: MarkerRotation = None,
     configuration: Configuration = None,
+    mix_configurations: Mix = False,
     seed: Seed = 0,
     system_id: SystemId = 255,
     low_voltage: LowVoltage = 13.0,
@@ -48,10 +53,12 @@ def command(
         out,
         seconds=seconds,
         excite=excite,
+        plan=plan,
         tank=tank,
         body=body,
         marker_rotation=marker_rotation,
         configuration=configuration,
+        mix_configurations=mix_configurations,
         seed=seed,
         system_id=system_id,
         limits=SafetyLimits.checked({"low_voltage": low_voltage}, "record"),

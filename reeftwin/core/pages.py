@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from reeftwin.core.errors import ReeftwinError
-from reeftwin.core.files import PathLike, check_output, writing
+from reeftwin.core.files import PathLike, check_output, unused_path, writing
+
+FIGURES_FILE = "contents.csv"
 
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("reeftwin.core", "."), autoescape=True)
 
@@ -22,6 +25,9 @@ class Section:
     text: str = ""
     table: pd.DataFrame | None = None
     figure: Figure | None = None
+    points: Sequence[str] = ()
+    data: pd.DataFrame | None = None
+    """The numbers behind it, unrounded, where they aren't just its table."""
 
 
 def write_page(path: PathLike, title: str, sections: Sequence[Section], force: bool) -> None:
@@ -30,6 +36,22 @@ def write_page(path: PathLike, title: str, sections: Sequence[Section], force: b
     )
     with writing(path, force) as draft:
         draft.write_text(page, encoding="utf-8")
+
+
+def write_figures(folder: PathLike, sections: Sequence[Section], force: bool) -> None:
+    """Each section's figure as a PDF file, and its numbers as CSV."""
+    contents = {}
+    with writing(folder, force, FIGURES_FILE) as draft:
+        for section in sections:
+            stem = re.sub(r"\W+", "-", section.title.lower()).strip("-")[:80]
+            if section.figure:
+                section.figure.savefig(path := unused_path(draft / f"{stem}.pdf"))
+                contents[path.name] = section.title
+            if (table := section.table if section.data is None else section.data) is not None:
+                numbered = table.index.name is None and table.index.dtype.kind == "i"
+                table.to_csv(path := unused_path(draft / f"{stem}.csv"), index=not numbered)
+                contents[path.name] = section.title
+        pd.Series(contents, name="title").to_csv(draft / FIGURES_FILE, index_label="file")
 
 
 def _as_png(figure: Figure) -> str:

@@ -108,14 +108,16 @@ def unrotate(q: Quaternion, a: Vector) -> Vector:
 
 @kernel
 def from_rotation_vector(turn: Vector) -> Quaternion:
-    half_squared = 0.25 * dot(turn, turn)
-    if half_squared < 0.01:  # One time step's turn: the series is good to 1e-12, and much faster.
-        h = half_squared
-        cosine = 1.0 - h / 2.0 * (1.0 - h / 12.0 * (1.0 - h / 30.0))
-        sinc = 1.0 - h / 6.0 * (1.0 - h / 20.0 * (1.0 - h / 42.0))
-    else:
-        half = math.sqrt(half_squared)
-        cosine, sinc = math.cos(half), math.sin(half) / half
+    """Good to 1e-11 for half a turn, and 1e-8 for a whole one.
+
+    A series for a sixteenth of the angle, doubled, is faster than sin and cos, and vectorises.
+    """
+    squared = dot(turn, turn) / 32.0**2
+    sinc = 1.0 - squared / 6.0 * (1.0 - squared / 20.0 * (1.0 - squared / 42.0))
+    cosine = 1.0 - squared / 2.0 * (1.0 - squared / 12.0 * (1.0 - squared / 30.0))
+    for _ in range(4):
+        sinc, cosine = sinc * cosine, 1.0 - 2.0 * squared * sinc * sinc
+        squared *= 4.0
     x, y, z = scale(turn, 0.5 * sinc)
     return cosine, x, y, z
 

@@ -14,7 +14,9 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def in_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None
+) -> list[Result]:
     """Map a function that releases the GIL, as kernels do, over `items`, keeping their order."""
-    with ThreadPoolExecutor(core_count()) as pool:
+    with ThreadPoolExecutor(workers or core_count()) as pool:
         return list(pool.map(function, items))

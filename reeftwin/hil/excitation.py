@@ -1,4 +1,4 @@
-"""The identification manoeuvre: steps and multisines on all six axes, with attitude hold on."""
+"""Identification manoeuvres, with attitude hold on: steps and multisines, or a designed plan."""
 
 import math
 
@@ -7,8 +7,10 @@ import numpy as np
 from reeftwin.core.arrays import Floats
 from reeftwin.core.spatial import levelled, quaternion, unrotate
 from reeftwin.hil.control import Control
-from reeftwin.hil.safety.fence import HULL_RADIUS
+from reeftwin.hil.safety.stopping import Stopped
 from reeftwin.twin.autopilot import SETPOINT
+from reeftwin.twin.hydrodynamics import HULL_RADIUS
+from reeftwin.twin.plan import Plan, Step, cruising_height, steer
 
 DEFAULT_SECONDS = 90.0
 
@@ -25,13 +27,12 @@ _FREQUENCIES = np.arange(8, 44).reshape(6, 6).T / 25
 _EASY_TILT, _GREATEST_TILT = math.radians(12), math.radians(25)
 _LEAST_ROOM, _AMPLE_ROOM = 0.15, 0.35
 _FADE_SECONDS = 1.0
+_AT_THE_START, _LONGEST_APPROACH = 0.15, 60.0
 
 
 def excite(control: Control, seconds: float, seed: int) -> str:
     rng = np.random.default_rng(seed)
-    usable = control.tank.usable
-    # A little above mid-water, to clear what stands on the floor.
-    middle = usable.z[0] + 0.55 * (usable.z[1] - usable.z[0])
+    middle = cruising_height(control.tank)
     control.hover(middle, seconds=4.0)
     phases = rng.uniform(0, math.tau, _FREQUENCIES.shape)
     setpoints = np.zeros((1, 1), SETPOINT)
@@ -56,6 +57,31 @@ def excite(control: Control, seconds: float, seed: int) -> str:
         control.follow(setpoints)
     control.hover(middle, seconds=3.0)
     return "the manoeuvre was finished"
+
+
+def fly_plan(control: Control, plan: Plan, seconds: float) -> str:
+    """Go to where `plan` starts, and fly its first `seconds`."""
+    setpoints, first = np.zeros((1, 1), SETPOINT), plan.steps[0]
+    setpoint = setpoints[0, 0]
+
+    def follow(step: Step) -> float:
+        control.tick()
+        astray = steer(step, control.pose, setpoint)
+        setpoint["push"] *= _headroom(control)
+        control.fence.govern(setpoint, control.pose, control.motion, control.turns)
+        control.follow(setpoints)
+        return astray
+
+    control.hover(first.position[2], seconds=4.0)
+    waiting, start = first.at_rest(), control.now
+    while follow(waiting) > _AT_THE_START:
+        if control.now - start > _LONGEST_APPROACH:
+            raise Stopped("the vehicle couldn't reach the plan's start; pilot it nearer first")
+    start = control.now
+    while (elapsed := control.now - start) < min(seconds, plan.seconds):
+        follow(plan.step_at(elapsed))
+    control.hover(first.position[2], seconds=3.0)
+    return "the plan was flown"
 
 
 def rehearse() -> None:

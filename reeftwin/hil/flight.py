@@ -21,6 +21,7 @@ from reeftwin.hil.path_error import path_error
 from reeftwin.hil.rig import Rig, connect
 from reeftwin.hil.safety.fence import Fence
 from reeftwin.hil.safety.limits import STOP_AFTER, SafetyLimits
+from reeftwin.hil.safety.preflight import require_configuration
 from reeftwin.hil.safety.stopping import Stopped
 from reeftwin.hil.sortie import Confirm, Ending, ask_in_terminal, sortie
 from reeftwin.hil.tank_plant import FencedPlant, TankPlant
@@ -31,9 +32,7 @@ from reeftwin.policies.paths import paths_figure
 from reeftwin.policies.tasks import task_named
 from reeftwin.policies.training import one_torch_thread
 from reeftwin.twin.plant import Layout
-from reeftwin.twin.sensors import Noise
-
-_NO_NOISE = Noise(**dict.fromkeys(Noise.model_fields, 0.0))
+from reeftwin.twin.sensors import NO_NOISE
 
 
 @dataclass(frozen=True)
@@ -86,14 +85,8 @@ def fly(
     """
     check_output(out, force, RUN_FILE)
     policy, described, limits = load_policy(policy), load_tank(tank), limits or SafetyLimits()
-    if (fitted := policy.twin.configuration) not in (
-        None,
-        configuration,
-    ) and not mix_configurations:
-        raise ReeftwinError(
-            f"not arming: the policy's twin is of the configuration {fitted!r}; if the vehicle is "
-            "too, say so with --configuration, or else give --mix-configurations"
-        )
+    if not mix_configurations:
+        require_configuration(policy.twin, configuration)
     with blaming("the tank" if tank is described else tank):
         setup = _setup_in(policy.info.setup, described)
         task = setup.make_task(1)
@@ -162,7 +155,7 @@ def _setup_in(trained: Setup, tank: Tank) -> Setup:
     kinds = (tank.bodies.keys() | tank.objects.keys()) - {"vehicle"}
     counts = {kind: len(tank.names_of(kind)) + len(tank.objects.get(kind, ())) for kind in kinds}
     settings = trained.settings | task_named(trained.task).settings_for(counts)
-    return trained.model_copy(update={"tank": tank, "settings": settings, "noise": _NO_NOISE})
+    return trained.model_copy(update={"tank": tank, "settings": settings, "noise": NO_NOISE})
 
 
 def _object_locator(rig: Rig, tank: Tank, kinds: tuple[str, ...]) -> Callable[[], Floats]:

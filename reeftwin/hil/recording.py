@@ -16,10 +16,12 @@ from reeftwin.hil.links.vehicle import DEFAULT_SYSTEM_ID
 from reeftwin.hil.rig import Rig, connect
 from reeftwin.hil.safety.fence import cautious
 from reeftwin.hil.safety.limits import SafetyLimits
+from reeftwin.hil.safety.preflight import require_configuration
 from reeftwin.hil.safety.stopping import interruptions
 from reeftwin.hil.sortie import Confirm, Ending, ask_in_terminal, sortie
 from reeftwin.twin import load_twin
 from reeftwin.twin.autopilot import Limits
+from reeftwin.twin.plan import Plan, load_plan
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,12 @@ def record(
     *,
     seconds: float | None = None,
     excite: bool = False,
+    plan: Plan | PathLike | None = None,
     tank: Tank | PathLike | None = None,
     body: str | None = None,
     marker_rotation: tuple[float, float, float] | None = None,
     configuration: str | None = None,
+    mix_configurations: bool = False,
     seed: int = 0,
     system_id: int = DEFAULT_SYSTEM_ID,
     limits: SafetyLimits | None = None,
@@ -53,8 +57,8 @@ def record(
     """Record the vehicle at the MAVLink address `vehicle`, tracked by QTM at `mocap`, as `out`.
 
     By default it only listens while a pilot flies, until `seconds` have passed or Ctrl-C. With
-    `excite` it arms the vehicle and flies the identification manoeuvre inside `tank`, once
-    `confirm` has agreed; `confirm=None` doesn't ask.
+    `excite` it arms the vehicle and flies the identification manoeuvre, or else `plan`, inside
+    `tank`, once `confirm` has agreed; `confirm=None` doesn't ask.
     """
     check_output(out, force, RUN_FILE)
     if seconds is not None and not 0 < seconds < math.inf:
@@ -64,24 +68,34 @@ def record(
             "nothing arms without the tank's description: give --tank; `reeftwin tank` drafts one "
             "from a piloted recording"
         )
+    if plan is not None and not excite:
+        raise ReeftwinError("a plan is flown only with --excite, which arms the vehicle")
     described = None if tank is None else load_tank(tank)
+    designed = None if plan is None else load_plan(plan)
+    if designed and described:
+        designed.require_room_in(described)
+        if not mix_configurations:
+            require_configuration(designed.twin, configuration)
     body = body or (described.vehicle_body if described else None)
     with connect(vehicle, mocap, body, system_id) as rig:
 
         def start_run() -> None:
-            made_by = Provenance(command="record", seed=seed if excite else None)
+            made_by = Provenance(command="record", seed=seed if excite and not plan else None)
             rig.start_run(out, force, made_by, described, configuration)
             if marker_rotation is not None:
                 rig.note_markers(marker_rotation)
 
         if described is not None and excite:
-            twin = cautious(load_twin(frame=rig.frame))
+            twin = cautious(designed.twin if designed else load_twin(frame=rig.frame))
             control = Control(rig, twin, described, limits or SafetyLimits(), Limits())
             excitation.rehearse()
-            length = seconds or excitation.DEFAULT_SECONDS
-            ending = sortie(
-                control, confirm, start_run, lambda: excitation.excite(control, length, seed)
-            )
+
+            def manoeuvre() -> str:
+                if designed:
+                    return excitation.fly_plan(control, designed, seconds or math.inf)
+                return excitation.excite(control, seconds or excitation.DEFAULT_SECONDS, seed)
+
+            ending = sortie(control, confirm, start_run, manoeuvre)
         else:
             start_run()
             ending = _listen(rig, seconds)

@@ -1,23 +1,27 @@
 """`identify` and `gap`, as Python functions."""
 
 import hashlib
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from reeftwin.core.arrays import Floats
 from reeftwin.core.errors import ReeftwinError, blaming
 from reeftwin.core.files import PathLike, Provenance, check_output, writing
-from reeftwin.core.pages import write_page
+from reeftwin.core.pages import FIGURES_FILE, write_figures, write_page
+from reeftwin.core.progress import note
 from reeftwin.datasets import check
 from reeftwin.datasets.run import Run, Runs, load_runs
-from reeftwin.datasets.stretches import unusable
+from reeftwin.identification.calibration import calibrate
 from reeftwin.identification.gaps import DEFAULT_HORIZON, Gap, measure_gap
 from reeftwin.identification.knowledge import Known, load_known
-from reeftwin.identification.report import gap_sections
+from reeftwin.identification.report import report_sections
 from reeftwin.identification.result import Identification
+from reeftwin.identification.scene import measure_scene
 from reeftwin.identification.signals import Signals, world_turn
-from reeftwin.identification.study import TRIALS, search
+from reeftwin.identification.study import TRIALS
 from reeftwin.twin import Twin, load_twin
 
 # Below these, a run holds nothing but noise.
@@ -35,38 +39,61 @@ def identify(
     known: Known | PathLike | None = None,
     mix_configurations: bool = False,
     seed: int = 0,
-    trials: int = TRIALS,
+    trials: int | None = None,
+    workers: int | None = None,
+    report: PathLike | None = None,
+    figures: PathLike | None = None,
     force: bool = False,
 ) -> Identification:
     """Fit a twin to `runs`, and save it at `out`.
 
-    The priors are centred on the twin `start`, by default `von-benzon`, and `known` fixes
-    parameters or narrows their priors. The `validate` runs are measured before and after, and take
-    no part in the fit. All must be of one configuration, unless `mix_configurations`.
+    It continues from the twin `start`, by default `von-benzon`, and `known` fixes parameters or
+    narrows their priors. The `validate` runs are measured before and after, and take no part in
+    the fit. All must be of one configuration, unless `mix_configurations`. The study is kept at
+    `study_file(out)`, from which the same call resumes. `workers` changes only the speed.
+    `report` and `figures` are as `gap` writes them, for all of the runs.
     """
-    if out is not None:
-        check_output(out, force)
-    groups = {"fit": load_runs(runs), "validation": load_runs(validate)}
+    trials = TRIALS if trials is None else trials
+    if trials < 1 or (workers is not None and workers < 1):
+        raise ReeftwinError("give at least one trial and one worker")
+    _check_outputs([out, report], figures, force)
+    fitting = load_runs(runs)
+    # Opened together, runs from folders of the same name get names of their own.
+    groups = {
+        "fit": fitting,
+        "validation": load_runs([*fitting, *load_runs(validate)])[len(fitting) :],
+    }
     if not groups["fit"]:
         raise ReeftwinError("name at least one run to fit")
     _require_distinct([*groups["fit"], *groups["validation"]])
     if not mix_configurations:
         _require_one_configuration([*groups["fit"], *groups["validation"]])
-    for run in groups["fit"]:
-        _require_motion(run)
+    left_out = {run.name: _check_motion(run) for run in groups["fit"]}
     prior = load_twin(start, groups["fit"][0].info.frame)
     volts = np.concatenate([run.samples("battery")[1] for run in groups["fit"]])
     centre = prior.with_parameters(voltage=float(np.median(volts))) if len(volts) else prior
     measured = load_known(known)
+    configurations = {run.info.configuration for run in groups["fit"]}
+    # An earlier twin's ensemble must neither count a run twice nor speak for another vehicle.
+    remembered = configurations == {prior.configuration} and not any(
+        run.digest in prior.fitted_on for run in groups["fit"]
+    )
     with blaming("what is known" if known is measured else known):
-        belief = measured.applied_to(centre)
+        belief = measured.applied_to(centre, remembered)
     before = {name: measure_gap(prior, group) for name, group in groups.items() if group}
 
-    twin = belief.twin.with_vector(search(belief, groups["fit"], seed, trials))
+    twin = calibrate(
+        belief,
+        groups["fit"],
+        list(left_out.values()),
+        seed=seed,
+        trials=trials,
+        study_file=None if out is None else study_file(out),
+        workers=workers,
+    )
     inputs = {run.name: run.digest for run in groups["fit"]} | {f"twin {prior.name}": prior.digest}
     if known is not None:
         inputs["known"] = hashlib.sha256(measured.model_dump_json().encode()).hexdigest()
-    configurations = {run.info.configuration for run in groups["fit"]}
     twin = twin.model_copy(
         update={
             "name": Path(out).stem if out is not None else "identified",
@@ -76,14 +103,23 @@ def identify(
                 dict.fromkeys([*prior.fitted_on, *(r.digest for r in groups["fit"])])
             ),
             "made_by": Provenance(command="identify", inputs=inputs, seed=seed),
+            "scene": measure_scene(groups["fit"], twin) or prior.scene,
         }
     )
     if out is not None:
         twin.save(out, force)
-    gaps = {name: (old, measure_gap(twin, old.runs)) for name, old in before.items()}
-    return Identification(
-        twin, prior, belief.free, gaps, {run.name: unusable(run) for run in groups["fit"]}
-    )
+    after = measure_gap(twin, [*groups["fit"], *groups["validation"]])
+    _write_report(after, report, figures, force)
+    gaps = {
+        name: (old, after.on([run.name for run in old.runs]) or after)
+        for name, old in before.items()
+    }
+    return Identification(twin, prior, gaps, left_out)
+
+
+def study_file(twin: PathLike) -> Path:
+    """Where the Optuna study behind a twin file is kept."""
+    return Path(twin).with_suffix(".study.db")
 
 
 def gap(
@@ -93,15 +129,15 @@ def gap(
     horizon: float = DEFAULT_HORIZON,
     windows: PathLike | None = None,
     report: PathLike | None = None,
+    figures: PathLike | None = None,
     force: bool = False,
 ) -> Gap:
     """Measure how well `twin` predicts `runs`, `horizon` seconds ahead.
 
-    `windows` names a Parquet file for a row on each window, and `report` an HTML page of plots.
+    `windows` names a Parquet file for a row on each window, `report` an HTML page on the twin and
+    its gap, and `figures` a folder for that page's figures and tables, as PDF and CSV.
     """
-    for path in (windows, report):
-        if path is not None:
-            check_output(path, force)
+    _check_outputs([windows, report], figures, force)
     opened = load_runs(runs)
     if not opened:
         raise ReeftwinError("name at least one run")
@@ -109,9 +145,32 @@ def gap(
     if windows is not None:
         with writing(windows, force) as draft:
             result.windows.to_parquet(draft, index=False)
-    if report is not None:
-        write_page(report, f"The gap of {result.twin.name}", gap_sections(result), force)
+    _write_report(result, report, figures, force)
     return result
+
+
+def _check_outputs(files: list[PathLike | None], figures: PathLike | None, force: bool) -> None:
+    paths = [Path(path).resolve() for path in (*files, figures) if path is not None]
+    for first, second in itertools.permutations(paths, 2):
+        if first.is_relative_to(second):
+            raise ReeftwinError(f"{first}: one result would replace another; name them apart")
+    for path in filter(None, files):
+        check_output(path, force)
+    if figures is not None:
+        check_output(figures, force, FIGURES_FILE)
+
+
+def _write_report(gap: Gap, page: PathLike | None, figures: PathLike | None, force: bool) -> None:
+    if page is None and figures is None:
+        return
+    note("Drawing the report")
+    sections = report_sections(gap)
+    if page is not None:
+        write_page(
+            page, f"The twin {gap.twin.name}" + " (simulated)" * gap.simulated, sections, force
+        )
+    if figures is not None:
+        write_figures(figures, sections, force)
 
 
 def _require_distinct(runs: Sequence[Run]) -> None:
@@ -136,8 +195,10 @@ def _require_one_configuration(runs: Sequence[Run]) -> None:
             )
 
 
-def _require_motion(run: Run) -> None:
-    demands = check(run).demands[1]
+def _check_motion(run: Run) -> dict[str, Floats]:
+    """Refuse a run in which nothing moved, and otherwise return its unusable spans."""
+    quality = check(run)
+    demands = quality.demands[1]
     if len(demands) and np.abs(demands).sum(axis=1).max() <= _LEAST_DEMAND:
         raise ReeftwinError(f"{run.name}: nothing moved: the thrusters stayed at neutral")
     signals = Signals(run)
@@ -145,3 +206,4 @@ def _require_motion(run: Run) -> None:
     reach = np.ptp(np.percentile(path, [0.5, 99.5], axis=0), axis=0)
     if reach[:3].max() < _LEAST_TRAVEL and reach[3:].max() < _LEAST_TURN:
         raise ReeftwinError(f"{run.name}: nothing moved: the pose shows no motion to fit")
+    return quality.left_out

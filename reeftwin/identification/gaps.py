@@ -1,6 +1,6 @@
 """The gap: how far a twin's predictions end up from what was measured."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -59,6 +59,20 @@ class Gap:
         """Those that the twin has seen, on which its gap flatters it."""
         return [run.name for run in self.runs if run.digest in self.twin.fitted_on]
 
+    def on(self, names: Collection[str]) -> "Gap | None":
+        """On some of its runs, or None if they have no windows."""
+        runs = [run for run in self.runs if run.name in names]
+        windows = self.windows[self.windows["run"].isin(names)]
+        total = sum(len(window_starts(run.duration, self.horizon)) for run in runs)
+        return (
+            Gap(self.twin, runs, self.horizon, windows, total - len(windows))
+            if len(windows)
+            else None
+        )
+
+    def on_unseen_runs(self) -> "Gap | None":
+        return self.on({run.name for run in self.runs}.difference(self.fitted_runs))
+
     def summary(self) -> dict[str, Any]:
         return {
             "twin": self.twin.name,
@@ -102,6 +116,26 @@ class Gap:
             }
         )
 
+    def run_table(self) -> pd.DataFrame:
+        """Each run's median errors, rounded for reading."""
+
+        def cell(errors: dict[str, Any]) -> str:
+            interval = errors["median_interval"]
+            return f"{errors['median']:.1f}" + (
+                " ({:.1f} to {:.1f})".format(*interval) if interval else ""
+            )
+
+        rows = {
+            name: {
+                "windows": run["windows"],
+                "position (mm)": cell(run["position_mm"]),
+                "attitude (°)": cell(run["attitude_deg"]),
+                "": "fitted to" if run["fitted"] else "unseen",
+            }
+            for name, run in self.summary()["runs"].items()
+        }
+        return pd.DataFrame.from_dict(rows, orient="index")
+
     def description(self) -> str:
         seen = self.fitted_runs
         return (
@@ -115,7 +149,7 @@ class Gap:
 def measure_gap(twin: Twin, runs: Sequence[Run], horizon: float = DEFAULT_HORIZON) -> Gap:
     if not HORIZON_LIMITS[0] <= horizon <= HORIZON_LIMITS[1]:
         raise ReeftwinError("the horizon must be from {:g} to {:g} s".format(*HORIZON_LIMITS))
-    starts = [window_starts(run.duration, horizon, horizon) for run in runs]
+    starts = [window_starts(run.duration, horizon) for run in runs]
     total = sum(map(len, starts))
     with progress("Predicting", total) as advance:
         tables = [
@@ -166,12 +200,17 @@ def _run_errors(
         advance(len(batch))
 
 
+def pose_errors_of(predicted: Floats, measured: Floats) -> dict[str, Floats]:
+    return {
+        "position_error_mm": 1000 * np.linalg.norm(predicted[..., :3] - measured[..., :3], axis=-1),
+        "attitude_error_deg": np.degrees(np.linalg.norm(world_turn(measured, predicted), axis=-1)),
+    }
+
+
 def _errors(prediction: Prediction, windows: Windows, velocity: Floats) -> dict[str, Floats]:
-    predicted, measured = prediction.poses[:, -1], windows.check_poses[:, -1]
     velocity_errors = prediction.velocities[:, -1] - velocity
     return {
-        "position_error_mm": 1000 * np.linalg.norm(predicted[:, :3] - measured[:, :3], axis=1),
-        "attitude_error_deg": np.degrees(np.linalg.norm(world_turn(measured, predicted), axis=1)),
+        **pose_errors_of(prediction.poses[:, -1], windows.check_poses[:, -1]),
         **{f"{axis}_error": errors for axis, errors in zip(_AXES, velocity_errors.T, strict=True)},
     }
 

@@ -5,6 +5,7 @@ import numpy as np
 from reeftwin.core.arrays import Floats
 
 _RESAMPLES = 1000
+_BATCHES = 10
 _FEWEST_WINDOWS = 10
 
 
@@ -14,14 +15,12 @@ def median_interval(errors: Floats) -> tuple[float, float] | None:
     if count < _FEWEST_WINDOWS:
         return None
     block = round(count**0.5 / 1.5)
-    rng = np.random.default_rng(0)
+    starts = np.random.default_rng(0).integers(count, size=(_RESAMPLES, -(-count // block), 1))
     medians = [
-        np.median(errors.take(_blocks(rng, count, block), mode="wrap")) for _ in range(_RESAMPLES)
+        np.median(
+            errors.take((some + np.arange(block)).reshape(len(some), -1)[:, :count], mode="wrap"), 1
+        )
+        for some in np.split(starts, _BATCHES)
     ]
     low, high = np.quantile(medians, [0.025, 0.975]).tolist()
     return low, high
-
-
-def _blocks(rng: np.random.Generator, count: int, length: int) -> np.ndarray:
-    starts = rng.integers(count, size=-(-count // length))
-    return (starts[:, None] + np.arange(length)).ravel()[:count]

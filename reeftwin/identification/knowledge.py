@@ -28,6 +28,7 @@ _CURVE = ("horizontal_gain", "reverse_ratio", "curve_linearity", "dead_band")
 _FEWEST_POINTS = 3
 _PAST_DEAD_BAND = 50
 _WORST_MISFIT = 0.1
+_DRIFT = 0.1  # How far a vehicle may have changed since an earlier fit, in widths of the priors.
 
 
 class Measured(Settings):
@@ -80,9 +81,11 @@ class Prior:
     """Where a fit's priors are centred, how wide they are, and which parameters may move."""
 
     twin: Twin
-    widths: Floats
+    covariance: Floats
     """In standardised coordinates, where the declared priors have a width of one."""
     free: Flags
+    measured: Flags
+    """Those with a prior from the lab, which are free in every structure."""
 
 
 class Known(Settings):
@@ -102,7 +105,9 @@ class Known(Settings):
             )
         return self
 
-    def applied_to(self, twin: Twin) -> Prior:
+    def applied_to(self, twin: Twin, remembered: bool = False) -> Prior:
+        """Priors around `twin`: as wide as its ensemble if `remembered`, and else as declared."""
+        covariance = _ensemble_covariance(twin) if remembered else np.eye(len(NAMES))
         stand = self.thrust_stand.curve(twin) if self.thrust_stand else {}
         if stand:
             stand["vertical_gain"] = stand["horizontal_gain"]
@@ -115,8 +120,19 @@ class Known(Settings):
         measured = np.isin(names, list(self.priors))
         deviations = [self.priors[name].deviation if name in self.priors else 0.0 for name in names]
         above, below = (standardise(twin.vector + sign * np.array(deviations)) for sign in (1, -1))
-        widths = np.where(measured, (above - below) / 2, 1.0)
-        return Prior(twin, widths, FITTED & ~np.isin(names, list(fixed)) | measured)
+        free = FITTED & ~np.isin(names, list(fixed)) | measured
+        # What the lab has measured replaces what the ensemble knew of it.
+        kept = free & ~measured & ~np.isin(names, list(stand))
+        variances = np.where(measured, (above - below) / 2, 1.0) ** 2
+        return Prior(
+            twin, np.where(np.outer(kept, kept), covariance, np.diag(variances)), free, measured
+        )
+
+
+def _ensemble_covariance(twin: Twin) -> Floats:
+    members = standardise(twin.members)
+    varied = np.ptp(members, axis=0) > 0
+    return np.cov(members.T, ddof=0) + np.diag(np.where(varied, _DRIFT**2, 1.0))
 
 
 def load_known(known: Known | PathLike | None) -> Known:

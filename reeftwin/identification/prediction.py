@@ -7,8 +7,8 @@ from scipy.spatial.transform import Rotation
 
 from reeftwin.core.arrays import Floats
 from reeftwin.core.tank import Tank
-from reeftwin.identification.open_water import starting_states
 from reeftwin.identification.signals import attitude_of
+from reeftwin.identification.starts import starting_states
 from reeftwin.identification.windows import Windows
 from reeftwin.twin import Twin
 from reeftwin.twin.scene import Scene
@@ -38,7 +38,11 @@ def twin_prediction(twin: Twin, windows: Windows, tank: Tank | None) -> Predicti
         if step + 1 in windows.check_steps:
             poses.append(pose.copy())
             motions.append(motion.copy())
-    return _at_marker(np.stack(poses, 1), np.stack(motions, 1), twin.record["marker_offset"])
+    at_marker = _at_marker(np.stack(poses, 1), np.stack(motions, 1), twin.record["marker_offset"])
+    velocities = at_marker.velocities
+    swing = np.cross(velocities[..., 3:], twin.record["velocity_offset"])
+    velocities[windows.velocity_logged, :, :3] += swing[windows.velocity_logged]
+    return at_marker
 
 
 def constant_velocity_prediction(windows: Windows) -> Prediction:

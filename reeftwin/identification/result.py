@@ -3,24 +3,20 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from reeftwin.core.arrays import Flags, Floats
+from reeftwin.core.arrays import Floats
 from reeftwin.datasets.quality import describe
 from reeftwin.identification.gaps import Gap
+from reeftwin.identification.scene import scene_warnings
+from reeftwin.identification.standing import Standing, parameter_table, parameters_with
 from reeftwin.twin import Twin
-from reeftwin.twin.parameters import FITTED, LOWER, NAMES, SCALARS, UPPER, standardise
-
-_AT_BOUND = 0.02  # In widths of the prior.
 
 
 @dataclass(frozen=True)
 class Identification:
     twin: Twin
     prior: Twin
-    free: Flags
-    """Which elements of the twin's vector were fitted."""
     gaps: dict[str, tuple[Gap, Gap]]
     """Before and after, on the `fit` runs and on any `validation` runs."""
     left_out: dict[str, dict[str, Floats]]
@@ -29,29 +25,31 @@ class Identification:
     @property
     def at_bounds(self) -> list[str]:
         """The fitted parameters that ended at a limit of their physical range."""
-        room = np.abs(standardise([LOWER, UPPER]) - standardise(self.twin.vector)).min(axis=0)
-        return [NAMES[index] for index in np.flatnonzero(self.free & (room < _AT_BOUND))]
+        return parameters_with(self.twin, Standing.AT_BOUND)
+
+    @property
+    def undetermined(self) -> list[str]:
+        """The parameters that the runs can't determine, which stay at their priors."""
+        return parameters_with(self.twin, Standing.UNDETERMINED)
 
     def summary(self) -> dict[str, Any]:
+        history, ensemble = self.twin.history, self.twin.ensemble
         return {
             **{
                 runs: {"before": before.summary(), "after": after.summary()}
                 for runs, (before, after) in self.gaps.items()
             },
             "parameters": self.twin.parameters,
+            "intervals": ensemble.intervals if ensemble else {},
+            "structure": history and history.structure.model_dump(),
+            "undetermined": self.undetermined,
+            "weakly_determined": ensemble.weakly_determined if ensemble else (),
             "at_bounds": self.at_bounds,
             "left_out": {
                 run: {cause: spans.tolist() for cause, spans in causes.items()}
                 for run, causes in self.left_out.items()
             },
         }
-
-    def left_out_lines(self) -> list[str]:
-        return [
-            f"Left out of {run}: {line}"
-            for run, causes in self.left_out.items()
-            for line in describe(causes)
-        ]
 
     def gap_table(self) -> pd.DataFrame:
         """The median gap before and after."""
@@ -68,11 +66,23 @@ class Identification:
         )
 
     def parameter_table(self, **others: Twin) -> pd.DataFrame:
-        """The fitted parameters before and after, beside those of any other twins."""
-        twins = {"before": self.prior, "after": self.twin, **others}
-        table = pd.DataFrame({name: twin.vector for name, twin in twins.items()}, index=NAMES)
-        table = table.map(lambda value: f"{round(value, 4) + 0:.3g}")
-        table["unit"] = [parameter.unit for parameter in SCALARS]
-        table[""] = np.where(table.index.isin(self.at_bounds), "at a bound", "")
-        table.loc[~self.free, ""] = "fixed"
-        return table[FITTED | self.free | (self.twin.vector != self.prior.vector)]
+        """The parameters before and after, beside those of any other twins."""
+        table = parameter_table(self.twin, **others, before=self.prior)
+        return table.rename(columns={"value": "after"})
+
+    def findings(self) -> list[str]:
+        """What was chosen, and what to be wary of, a line each."""
+        lines = []
+        if history := self.twin.history:
+            terms = ", ".join(history.structure.terms).replace("_", " ") or "no optional part"
+            lines.append(
+                f"Chosen: {terms}; disturbance in each run: {history.structure.disturbance}"
+            )
+        lines.append(
+            f"Undetermined, so left at their priors: {', '.join(self.undetermined) or 'none'}"
+        )
+        lines.append(f"At a bound: {', '.join(self.at_bounds) or 'none'}")
+        lines += scene_warnings(self.twin.scene) if self.twin.scene else []
+        for run, causes in self.left_out.items():
+            lines += [f"Left out of {run}: {line}" for line in describe(causes)]
+        return lines

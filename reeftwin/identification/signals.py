@@ -44,6 +44,10 @@ class Signals:
         if len(self.pwm) < 2:
             raise ReeftwinError(f"{run.name}: has neither PWM nor sticks to drive a twin with")
 
+    @cached_property
+    def middle(self) -> Floats:
+        return self.poses[:, :3].mean(axis=0)
+
     def pose(self, times: Floats) -> Floats:
         before, after, share = _neighbours(self.pose_times, times)
         first, second = self.poses[before], self.poses[after]

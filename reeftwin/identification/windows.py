@@ -1,8 +1,7 @@
 """Prediction windows: stretches of a run, with all that is needed to predict their motion."""
 
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,10 +11,9 @@ from reeftwin.identification.signals import Signals, attitude_of, world_turn
 from reeftwin.twin.dynamics import TIME_STEP
 from reeftwin.twin.simulation import LONGEST_DELAY
 
-LEAD_SECONDS = 1.2
-"""With no logged velocity, the poses of this long before a window give its starting velocity."""
 WARM_UP_SECONDS = 1.0
 
+_LEAD_SECONDS = 1.2  # With no logged velocity, the poses of this long before a window give it.
 _LONGEST_LEAD = 2 * LONGEST_GAP + 1e-6
 _LEAD_SAMPLES = 25
 _LEAD_MEMORY = 0.5  # Seconds in which a pose's weight falls by e.
@@ -59,10 +57,9 @@ class Windows(NamedTuple):
         return self.pwm.shape[1] - self.steps
 
 
-def window_starts(duration: float, horizon: float, stride: float) -> Floats:
-    """Multiples of `stride`, from the first on, whose windows end within the run."""
-    count = math.floor((duration - horizon + 1e-6) / stride)
-    return stride * np.arange(1, count + 1)
+def window_starts(duration: float, horizon: float) -> Floats:
+    """Multiples of `horizon`, from the first on, whose windows end within the run."""
+    return horizon * np.arange(1, math.floor((duration + 1e-6) / horizon))
 
 
 def cut_windows(signals: Signals, starts: Floats, horizon: float, checks: int = 1) -> Windows:
@@ -99,26 +96,10 @@ def cut_windows(signals: Signals, starts: Floats, horizon: float, checks: int = 
     )
 
 
-def join_windows(parts: Sequence[Windows], every: int = 1) -> Windows:
-    """Windows of one horizon from several runs as one set, or one in `every` of them."""
-
-    def join(arrays: Sequence[Floats]) -> Any:
-        return np.ascontiguousarray(np.concatenate(arrays)[::every])
-
-    shared = ("time_step", "steps", "check_steps", "lead")
-    joined = {
-        name: join([getattr(part, name) for part in parts])
-        for name in Windows._fields
-        if name not in shared
-    }
-    leads = zip(*(part.lead for part in parts), strict=True)
-    return parts[0]._replace(lead=Lead(*map(join, leads)), **joined)
-
-
 def _lead_range(signals: Signals, starts: Floats) -> Ints:
     """For each start, the index of the lead's first pose, and that past its last."""
     earliest, first, past_last = np.searchsorted(
-        signals.pose_times, [starts - _LONGEST_LEAD, starts - LEAD_SECONDS, starts + 1e-6]
+        signals.pose_times, [starts - _LONGEST_LEAD, starts - _LEAD_SECONDS, starts + 1e-6]
     )
     # Where poses are sparse, reach further back for the two that a velocity needs.
     return np.array([np.maximum(np.minimum(first, past_last - 2), earliest), past_last])

@@ -20,6 +20,7 @@ from reeftwin.twin.thrusters import (
     installed_gain,
     output_for,
     sag_divisor,
+    with_residual,
 )
 from reeftwin.twin.twin import Twin
 
@@ -35,7 +36,9 @@ def allocation_for(twin: Twin) -> Allocation:
     mounts, factors = MOUNTS[twin.frame], FACTORS[twin.frame]
     levers = mounts["lever"] + np.cross(twin.parameters["thruster_offset"], mounts["direction"])
     gains = [installed_gain(twin.record, motor) for motor in range(MOTORS)]
-    thrusts_to_wrench = np.hstack([mounts["direction"], levers]).T * gains
+    thrusts_to_wrench = (
+        with_residual(twin.record, np.hstack([mounts["direction"], levers])).T * gains
+    )
     # An axis with no stick, as pitch on the standard frame, is left to itself.
     thrusts_to_wrench[~factors.any(axis=0)] = 0.0
     mixer = np.pad(factors, ((0, MOTORS - len(factors)), (0, 0)))

@@ -95,15 +95,15 @@ class Autopilot:
         self.limits = limits or Limits()
         self._vehicle = twin.record
         self._allocation = allocation_for(twin)
-        self._memory = np.zeros(shape, _MEMORY)
+        self.memory = np.zeros(shape, _MEMORY)
 
     def reset(self, worlds: Ints) -> None:
-        self._memory[worlds] = 0
+        self.memory[worlds] = 0
 
     def sticks(
         self, setpoints: Records, estimator: Estimator, voltage: Floats, seconds: float = PERIOD
     ) -> Floats:
-        sticks = np.empty((*self._memory.shape, len(STICKS)))
+        sticks = np.empty((*self.memory.shape, len(STICKS)))
         _control(
             self._vehicle,
             self._allocation,
@@ -114,7 +114,7 @@ class Autopilot:
             estimator.blind_seconds,
             voltage,
             seconds,
-            self._memory,
+            self.memory,
             sticks,
         )
         return sticks

@@ -16,7 +16,9 @@ class Ensemble(Settings):
     intervals: dict[str, tuple[float, float]]
     """95%, for each parameter that wasn't fixed."""
     undetermined: tuple[str, ...] = ()
-    """The parameters that the runs can't determine: their intervals are mostly the priors'."""
+    """The parameters that the runs can't determine, and that stay at their priors."""
+    weakly_determined: tuple[str, ...] = ()
+    """Fitted, but with intervals over half as wide as the priors', often as others are unknown."""
     noise: tuple[pydantic.PositiveFloat, pydantic.PositiveFloat]
     """In metres and radians: white noise on 10 Hz poses that would hide as much as the fit's
     errors do. It says what a further run is worth."""
@@ -25,7 +27,8 @@ class Ensemble(Settings):
 
     @pydantic.model_validator(mode="after")
     def _consistent(self) -> Self:
-        if unknown := {*self.intervals, *self.undetermined, *self.offsets} - set(NAMES):
+        named = {*self.intervals, *self.undetermined, *self.weakly_determined, *self.offsets}
+        if unknown := named - set(NAMES):
             raise ValueError(f"unknown parameter {min(unknown)!r}")
         sizes = set(map(len, self.offsets.values()))
         if len(sizes) > 1 or min(sizes) < 2:

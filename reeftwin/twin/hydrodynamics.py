@@ -6,6 +6,7 @@
 equation in these terms. M holds the added mass, and is diagonal.
 """
 
+import math
 from typing import NamedTuple
 
 from reeftwin.core.arrays import Record
@@ -31,6 +32,7 @@ from reeftwin.twin.state import State
 GRAVITY = 9.81
 HULL = (0.457, 0.575, 0.254)
 """Length, width and height, in metres."""
+HULL_RADIUS = math.hypot(HULL[0], HULL[1]) / 2
 
 
 class Water(NamedTuple):

@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reeftwin.core.ardusub import MOTORS
-from reeftwin.core.arrays import Floats, Records
+from reeftwin.core.arrays import Flags, Floats, Records
 
 Value: TypeAlias = float | tuple[float, ...]
 
 XYZ = ("x", "y", "z")
 LINEAR = ("surge", "sway", "heave")
 ANGULAR = ("roll", "pitch", "yaw")
+AXES = LINEAR + ANGULAR
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,12 @@ PARAMETERS = (
               "Of all thrusters from their drawn places", XYZ),
     Parameter("marker_offset", "m", (0, 0, 0), (-0.6, 0.6), (0.1, 0),
               "The point whose position is tracked", XYZ, variation=0.1),
+    Parameter("velocity_offset", "m", (0, 0, 0), (-0.6, 0.6), (0.1, 0),
+              "From there to the point whose velocity is logged", XYZ, variation=0),
+    Parameter("thrust_residual", "", (0,) * 42, (-0.4, 0.4), (0.06, 0),
+              "Learned: the share of each axis's thrust, and of the load, that acts on each axis",
+              tuple(f"{axis}_per_{cause}" for axis in AXES for cause in (*AXES, "load")),
+              variation=0),
 )
 # fmt: on
 
@@ -111,6 +118,11 @@ FITTED = np.array([parameter.fitted for parameter in SCALARS])
 _VARIATION = np.array([parameter.variation for parameter in SCALARS])
 _ABSOLUTE, _RELATIVE = np.array([parameter.prior for parameter in SCALARS]).T
 _RELATIVE = np.maximum(_RELATIVE, 1e-9)
+
+
+def elements_of(*names: str) -> Flags:
+    """Which elements of the flat vector belong to these parameters."""
+    return np.array([parameter.name in names for parameter in SCALARS])
 
 
 def as_records(values: Floats) -> Records:

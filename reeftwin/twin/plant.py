@@ -1,7 +1,7 @@
 """The plant: what a task acts on, whether it is a simulation or a tank."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from reeftwin.twin.scene import Scene
 from reeftwin.twin.sensors import Noise, Sensors
 from reeftwin.twin.simulation import LONGEST_DELAY, Simulation
 from reeftwin.twin.twin import Twin
+
+Snapshot: TypeAlias = tuple[list[Floats], list[np.ndarray]]
 
 _REBOUND_SECONDS = 1.0  # Contacts closer together than this are one collision.
 _OUT_OF_THE_WAY = (0.0, 0.0, -1000.0)
@@ -129,6 +131,21 @@ class TwinPlant:
             touching = simulation.touching
             collisions += touching & (self._clear_seconds > _REBOUND_SECONDS)
             self._clear_seconds = np.where(touching, 0.0, self._clear_seconds + PERIOD)
+
+    def snapshot(self, world: int) -> Snapshot:
+        """One world's vehicles in mid-flight, for `restore`."""
+        return self.simulation.snapshot(world), [each[world].copy() for each in self._control_state]
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """Put the vehicles of every world in that state."""
+        self.simulation.restore(snapshot[0])
+        for each, saved in zip(self._control_state, snapshot[1], strict=True):
+            each[:] = saved
+
+    @property
+    def _control_state(self) -> list[np.ndarray]:
+        estimate = self._estimator.pose, self._estimator.motion, self._estimator.blind_seconds
+        return [*estimate, self._autopilot.memory, self._setpoints]
 
     def remove_objects(self, removed: Flags) -> None:
         self.state.objects[removed] = np.nan

@@ -27,6 +27,9 @@ class Noise(Settings):
     acoustic_range: pydantic.NonNegativeFloat = 0.05
 
 
+NO_NOISE = Noise(**dict.fromkeys(Noise.model_fields, 0.0))
+
+
 class Sensors:
     """Each method takes a fresh sample for every vehicle, shaped (world, agent, ...)."""
 

@@ -75,6 +75,21 @@ class Simulation:
         """(world, agent) whether each vehicle was in contact during the last step."""
         return self._contacts > 0
 
+    @property
+    def pwm(self) -> Floats:
+        """(world, agent, 8) the latest commands."""
+        return self._history[self._now]
+
+    def snapshot(self, world: int) -> list[Floats]:
+        """One world's moving state, for `restore`."""
+        history = np.roll(self._history[:, world], -self._now, axis=0)
+        return [history, *(each[world].copy() for each in (self.pose, self.motion, self.thrusts))]
+
+    def restore(self, snapshot: list[Floats]) -> None:
+        """Put every world in that state."""
+        history, self.pose[:], self.motion[:], self.thrusts[:] = snapshot
+        self._history[:], self._now = history[:, None], 0
+
     def reset(self, worlds: Ints, pose: Floats) -> None:
         """Put the vehicles of some worlds at rest at `pose`, with their motors stopped."""
         self.pose[worlds] = pose

@@ -52,6 +52,12 @@ def shifted(state: State, offset: Vector) -> State:
 
 
 @kernel
+def with_velocity_at(state: State, offset: Vector) -> State:
+    """With the velocity of the point at `offset`, and its own position."""
+    return State(state.position, state.attitude, shifted(state, offset).velocity, state.rate)
+
+
+@kernel
 def advanced(state: State, linear: Vector, angular: Vector, seconds: float) -> State:
     """One step of semi-implicit Euler under the given accelerations, as MuJoCo takes it."""
     velocity = add(state.velocity, scale(linear, seconds))

@@ -12,13 +12,16 @@ from reeftwin.core.arrays import Floats, Record, Records
 from reeftwin.core.jit import kernel
 from reeftwin.core.mixer import HORIZONTAL_MOTORS
 from reeftwin.core.spatial import ZERO, Vector, add, cross, dot, scale, vector
-from reeftwin.twin.hydrodynamics import Wrench
+from reeftwin.twin.hydrodynamics import Wrench, combined
+from reeftwin.twin.parameters import VEHICLE
 
 FULL_THRUST = 51.4
 """Newtons, forwards at `RATED_VOLTAGE`."""
 RATED_VOLTAGE = 16.0
 VOLTAGE_SLOPE = 1.1
 """The relative change of thrust for a relative change of voltage."""
+RESIDUAL_LEVER = 0.2
+"""Metres. In `thrust_residual`, a moment counts as the force that gives it at this distance."""
 
 MOUNT = np.dtype([("position", float, 3), ("direction", float, 3), ("lever", float, 3)], align=True)
 
@@ -81,6 +84,20 @@ def installed_gain(vehicle: Record, motor: int) -> float:
     return group * vehicle.motor_gain[motor]
 
 
+def installed_thrust(parameters: Floats, pwm: Floats) -> Floats:
+    """Each motor's steady thrust, alone and at rest, for `pwm` shaped (..., 8)."""
+    thrusts = np.array(pwm, dtype=float, order="C")
+    _to_installed_thrust(np.array(parameters).view(VEHICLE)[0], thrusts.reshape(-1, MOTORS))
+    return thrusts
+
+
+@kernel
+def _to_installed_thrust(vehicle: Record, rows: Floats) -> None:
+    for row, motor in np.ndindex(rows.shape):
+        thrust = bollard_thrust(vehicle, float(rows[row, motor]), vehicle.voltage)
+        rows[row, motor] = thrust * installed_gain(vehicle, motor)
+
+
 @kernel
 def sag_divisor(vehicle: Record, thrusts: Floats) -> float:
     load = 0.0
@@ -123,15 +140,51 @@ def thrust_wrench(
 ) -> Wrench:
     """What the motors' bollard `thrusts` come to on the moving vehicle."""
     sag = 1.0 / sag_divisor(vehicle, thrusts)
-    force, moment = ZERO, ZERO
-    for motor in range(MOTORS):
-        mount = mounts[motor]
+
+    def delivered(motor: int) -> float:
         thrust = thrusts[motor] * sag
-        thrust -= inflow_loss(vehicle, mount, thrust, flow, rate)
-        thrust *= installed_gain(vehicle, motor)
-        force = add(force, scale(vector(mount.direction), thrust))
-        moment = add(moment, scale(vector(mount.lever), thrust))
-    return Wrench(force, add(moment, cross(vector(vehicle.thruster_offset), force)))
+        thrust -= inflow_loss(vehicle, mounts[motor], thrust, flow, rate)
+        return thrust * installed_gain(vehicle, motor)
+
+    # Written out, because a loop this long stays a loop, and the fit couldn't be vectorised.
+    horizontal = delivered(0), delivered(1), delivered(2), delivered(3)
+    vertical = delivered(4), delivered(5), delivered(6), delivered(7)
+    force, moment = combined(_total(mounts, 0, horizontal), _total(mounts, 4, vertical))
+    load = abs(horizontal[0]) + abs(horizontal[1]) + abs(horizontal[2]) + abs(horizontal[3])
+    thrust_alone = Wrench(force, add(moment, cross(vector(vehicle.thruster_offset), force)))
+    return combined(thrust_alone, _residual(vehicle.thrust_residual, thrust_alone, load))
+
+
+@kernel
+def _total(mounts: Records, first: int, thrusts: tuple[float, ...]) -> Wrench:
+    force, moment = ZERO, ZERO
+    for index in range(len(thrusts)):
+        force = add(force, scale(vector(mounts[first + index].direction), thrusts[index]))
+        moment = add(moment, scale(vector(mounts[first + index].lever), thrusts[index]))
+    return Wrench(force, moment)
+
+
+@kernel
+def _residual(shares: Floats, thrust: Wrench, load: float) -> Wrench:
+    """What the jets do to the hull and to each other. `load` is the horizontal motors' total.
+
+    It is zero without thrust, so it can't make a coasting vehicle unstable.
+    """
+    turning = scale(thrust.moment, 1.0 / RESIDUAL_LEVER)
+
+    def along(axis: int) -> float:
+        row = 7 * axis
+        linear = dot(vector(shares, row), thrust.force) + dot(vector(shares, row + 3), turning)
+        return linear + shares[row + 6] * load
+
+    force, moment = (along(0), along(1), along(2)), (along(3), along(4), along(5))
+    return Wrench(force, scale(moment, RESIDUAL_LEVER))
+
+
+def with_residual(vehicle: Record, wrenches: Floats) -> Floats:
+    """`wrenches` of thrust, shaped (..., 6), with the residual's part that is linear in them."""
+    units = np.repeat([1.0, RESIDUAL_LEVER], 3)
+    return wrenches + (wrenches / units) @ vehicle["thrust_residual"].reshape(6, 7)[:, :6].T * units
 
 
 @kernel

@@ -13,6 +13,7 @@ from reeftwin.core.arrays import Floats, Record
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import Document, PathLike, Provenance, writing
 from reeftwin.twin.ensemble import Ensemble
+from reeftwin.twin.history import History
 from reeftwin.twin.measured_scene import MeasuredScene
 from reeftwin.twin.parameters import LOWER, PARAMETERS, UPPER, VEHICLE, Value, as_records
 
@@ -34,6 +35,7 @@ class Twin(Document):
     made_by: Provenance | None = None
     scene: MeasuredScene | None = pydantic.Field(default=None, repr=False)
     """What its runs showed of the tank."""
+    history: History | None = pydantic.Field(default=None, repr=False)
     ensemble: Ensemble | None = pydantic.Field(default=None, repr=False)
 
     @pydantic.field_validator("parameters")

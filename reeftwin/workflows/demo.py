@@ -10,7 +10,7 @@ from reeftwin.core.files import PathLike, check_output, unused_path
 from reeftwin.core.pages import Section, write_page
 from reeftwin.core.progress import note
 from reeftwin.identification import Gap, identify
-from reeftwin.identification.report import gap_sections
+from reeftwin.identification.report.sections import gap_sections
 from reeftwin.policies import Evaluation, evaluate, train
 from reeftwin.twin import Twin, load_twin
 from reeftwin.twin.parameters import FITTED, randomise

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from reeftwin.core.ardusub import STICKS
+from reeftwin.core.arrays import Floats
 from reeftwin.core.files import Provenance
 from reeftwin.core.mixer import mix
 from reeftwin.datasets.run import COLUMNS, Run, RunInfo
@@ -17,8 +18,13 @@ _PUSH_SECONDS = 0.8
 _PUSH_SIZES = (0.45, 0.45, 0.45, 0.15, 0.2, 0.25)
 
 
-def simulated_dive(vehicle: Twin, name: str, seconds: float, seed: int) -> Run:
-    """Push the sticks about at random, on top of an autopilot that keeps the vehicle upright."""
+def simulated_dive(
+    vehicle: Twin, name: str, seconds: float, seed: int, outside: Floats | None = None
+) -> Run:
+    """Push the sticks about at random, on top of an autopilot that keeps the vehicle upright.
+
+    `outside` has a force and a moment for each time step.
+    """
     rng = np.random.default_rng(seed)
     simulation = Simulation(vehicle)
     sensors = Sensors(simulation, Noise(), rng)
@@ -30,7 +36,8 @@ def simulated_dive(vehicle: Twin, name: str, seconds: float, seed: int) -> Run:
     time = np.arange(0, seconds, PERIOD)
     pushes = rng.uniform(-1, 1, (int(seconds / _PUSH_SECONDS) + 1, len(STICKS))) * _PUSH_SIZES
     rows: dict[str, list[np.ndarray]] = {"pose": [], "pwm": []}
-    for push in pushes[(time / _PUSH_SECONDS).astype(int)]:
+    for step, push in enumerate(pushes[(time / _PUSH_SECONDS).astype(int)]):
+        simulation.outside[:] = 0.0 if outside is None else outside[step]
         pose = sensors.motion_capture()
         estimator.update(PERIOD, pose, sensors.gyro())
         pwm = mix(autopilot.sticks(hover, estimator, simulation.voltage) + push, vehicle.frame)

@@ -81,7 +81,9 @@ def test_from_a_log_to_an_evaluated_policy(succeed):
     succeed("import dive.csv --out monday")
     simulated_log(load_twin("wu"), 8, seed=1).to_parquet("second.parquet")
     succeed("import second.parquet --out tuesday")
-    fit = json.loads(succeed("identify monday --out twin.json --validate tuesday --json"))
+    fit = json.loads(
+        succeed("identify monday --out twin.json --trials 2 --validate tuesday --json")
+    )
     before, after = fit["validation"]["before"], fit["validation"]["after"]
     assert after["position_mm"]["median"] < before["position_mm"]["median"]
     assert json.loads(succeed("gap twin.json tuesday --json")) == after
@@ -96,7 +98,11 @@ def test_from_a_log_to_an_evaluated_policy(succeed):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("identify dive --out twin.json --from wu", ["before", "after", "At a bound", "twin.json"]),
+        (
+            "identify dive --out twin.json --from wu --trials 1 --workers 1 --figures plots",
+            ["before", "95% interval", "Undetermined", "At a bound", "twin.study.db", "plots"],
+        ),
+        ("design wu --out plan.json --seconds 3", ["3 s", "prediction variance", "plan.json"]),
         ("gap wu dive --horizon 1 --windows w.parquet", ["1 s", "constant velocity", "w.parquet"]),
         ("evaluate policy --episodes 1 --twin wu", ["simulated on wu", "expert", "paths.png"]),
     ],
@@ -177,7 +183,8 @@ def test_an_unfit_tank_gets_one_line(width, depth, cause, refuse):
     "line",
     [
         "import dive.csv --out dive",
-        "identify dive --out old.json",
+        "identify dive --trials 1 --out old.json",
+        "design wu --seconds 3 --out old.json",
         "gap wu dive --windows old.parquet",
         "gap wu dive --windows new.parquet --report old.html",
         "train coral --steps 1 --out policy",

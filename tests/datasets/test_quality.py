@@ -120,7 +120,7 @@ def test_identify_fits_only_the_usable_stretches_and_names_the_rest():
     result = identify(run, start=truth, trials=1)
 
     assert result.twin.vector == pytest.approx(truth.vector, rel=0.02, abs=0.01)
-    assert "Left out of dive: at the surface, 20.0 s in all" in " ".join(result.left_out_lines())
+    assert "Left out of dive: at the surface, 20.0 s in all" in " ".join(result.findings())
 
 
 def test_the_known_jumps_in_a_real_log_are_found(real_data, examples, tmp_path):

@@ -5,11 +5,12 @@ import pytest
 
 from reeftwin.core.mixer import mix
 from reeftwin.core.tank import Box, Tank
-from reeftwin.hil.safety.fence import HULL_RADIUS, Fence
+from reeftwin.hil.safety.fence import Fence
 from reeftwin.hil.safety.limits import SafetyLimits
 from reeftwin.hil.virtual_tank import TankSettings
 from reeftwin.hil.virtual_tank.hidden import draw_hidden
 from reeftwin.twin import load_twin
+from reeftwin.twin.hydrodynamics import HULL_RADIUS
 from reeftwin.twin.simulation import Simulation
 
 TANK = Tank(x=(-50, 4), y=(-50, 50), floor=-50, surface=50)

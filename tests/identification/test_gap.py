@@ -194,7 +194,7 @@ def test_the_report_has_plots_escapes_names_and_says_what_is_simulated(log, tmp_
     twin = TWIN.model_copy(update={"name": "<i>twin</i>"})
     gap(twin, run_of(log, name="<b>$a_&$", simulated=True), report=tmp_path / "gap.html")
     page = (tmp_path / "gap.html").read_text(encoding="utf-8")
-    assert page.count("data:image/png") == 2
+    assert page.count("data:image/png") == 5
     assert "&lt;i&gt;twin" in page and "&lt;b&gt;$a_&amp;$" in page
     assert "<i>" not in page and "<b>" not in page
     assert "simulated" in page

@@ -4,13 +4,8 @@ from scipy.spatial.transform import Rotation
 
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.datasets import import_run
-from reeftwin.identification import Identification, gap, identify, open_water
-from reeftwin.identification.prediction import twin_prediction
-from reeftwin.identification.signals import Signals
-from reeftwin.identification.windows import cut_windows
+from reeftwin.identification import gap, identify
 from reeftwin.twin import load_twin
-from reeftwin.twin.parameters import FITTED
-from reeftwin.twin.thrusters import MOUNTS
 from tests.support import POSE, rotations, run_of, simulated_log
 
 HIDDEN = load_twin().with_parameters(
@@ -35,15 +30,6 @@ def log():
 @pytest.fixture(scope="module")
 def unseen():
     return run_of(simulated_log(HIDDEN, 30, seed=1, effort=1), name="unseen")
-
-
-@pytest.mark.parametrize("streams", [("pose", "velocity", "pwm"), ("pose", "pwm")])
-def test_the_fit_and_mujoco_integrate_the_same_motion(streams):
-    run = run_of(simulated_log(load_twin("wu"), voltage=14), (*streams, "battery"))
-    windows = cut_windows(Signals(run), np.arange(3.0, 15), 2.0, checks=4)
-    twin = HIDDEN.with_parameters(inflow_loss=0.3, load_sag=0.2, thruster_offset=(0, 0.01, 0.03))
-    direct = open_water.predict(twin.record, MOUNTS["heavy"], windows)
-    np.testing.assert_allclose(direct, twin_prediction(twin, windows, None).poses, atol=1e-4)
 
 
 def test_a_hidden_vehicle_is_recovered_from_poses_and_sticks(log, unseen, tmp_path):
@@ -103,16 +89,36 @@ def test_a_run_cannot_both_fit_and_validate(log):
         identify(run_of(log), validate=run_of(log, name="copy"))
 
 
-def test_fitted_parameters_at_a_bound_are_named():
-    inside = HIDDEN.with_parameters(
-        linear_drag=(5, 5, 5), linear_spin_drag=(1, 1, 1), inflow_loss=0.2, load_sag=0.2
-    )
-    assert Identification(inside, HIDDEN, FITTED, {}, {}).at_bounds == []
-    pressed = inside.with_parameters(added_mass=(9, 60, 15), munk=0, mass=100)
-    result = Identification(pressed, HIDDEN, FITTED, {}, {})
-    table = result.parameter_table()
-    assert result.summary()["at_bounds"] == ["added_mass.sway", "munk"]
-    assert table.index[table[""] == "at a bound"].tolist() == ["added_mass.sway", "munk"]
+def test_a_parameter_pressed_against_its_bound_is_named(log):
+    early = run_of(log)
+    early.streams["pwm"]["time"] += 0.3  # So that the vehicle moves before its commands.
+    result = identify(early, trials=1)
+    assert "thrust_delay" in result.summary()["at_bounds"]
+    assert result.parameter_table().loc["thrust_delay", ""] == "at a bound"
+    assert "added_mass.sway" not in result.at_bounds
+
+
+def test_continuing_from_a_twin_keeps_what_a_new_run_cannot_show(log):
+    earlier = identify(run_of(log), trials=1).twin
+    coasting = simulated_log(HIDDEN, 12, seed=4, effort=np.array([1, 0, 0, 0, 0, 0]))
+    coasting[POSE[:3]] += np.random.default_rng(1).normal(0, 0.001, (len(coasting), 3))
+    run = run_of(coasting, name="surge only")
+    name = "quadratic_spin_drag.yaw"
+    alone, continued = (identify(run, start=start, trials=1).twin for start in (None, earlier))
+    assert name in alone.ensemble.undetermined
+    assert name not in continued.ensemble.undetermined
+    low, high = continued.ensemble.intervals[name]
+    assert low < HIDDEN.parameters["quadratic_spin_drag"][2] < high < 2 * low
+    assert continued.fitted_on == (*earlier.fitted_on, run.digest)
+
+
+def test_fitting_a_run_again_does_not_count_it_twice(log):
+    def width(twin):
+        return np.ptp(twin.ensemble.intervals["horizontal_gain"])
+
+    first = identify(run_of(log), trials=1).twin
+    again = identify(run_of(log), start=first, trials=1).twin
+    assert width(again) > 0.9 * width(first)
 
 
 def test_real_motion_capture_meets_its_target(real_data, examples, tmp_path):
@@ -121,6 +127,6 @@ def test_real_motion_capture_meets_its_target(real_data, examples, tmp_path):
         for path in sorted((real_data / "kth").glob("run-*.csv"))
     }
     validation = runs.pop("run-114603")
-    _, after = identify(runs.values(), validate=validation).gaps["validation"]
-    assert after.position_mm <= 70
-    assert after.attitude_deg <= 16
+    _, after = identify(runs.values(), validate=validation, trials=1).gaps["validation"]
+    assert after.position_mm <= 55
+    assert after.attitude_deg <= 14

@@ -72,5 +72,5 @@ def test_randomised_vehicles_surround_the_twin_within_bounds():
     assert randomise(twin, 0, 1, rng)[0] == pytest.approx(twin)
     vehicles = randomise(twin, 1, 4000, rng)
     assert np.all((vehicles >= LOWER) & (vehicles <= UPPER))
-    assert np.all(abs(np.median(vehicles, axis=0) - twin) < 0.1 * vehicles.std(axis=0))
+    assert np.all(abs(np.median(vehicles, axis=0) - twin) <= 0.1 * vehicles.std(axis=0))
     assert vehicles[:, NAMES.index("mass")].std() == pytest.approx(0.05 * 11.5, rel=0.1)

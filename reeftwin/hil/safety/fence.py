@@ -12,10 +12,9 @@ from reeftwin.core.spatial import quaternion, rotate
 from reeftwin.core.tank import Tank
 from reeftwin.hil.safety.limits import SafetyLimits
 from reeftwin.twin import Twin
-from reeftwin.twin.hydrodynamics import HULL, total_mass
+from reeftwin.twin.hydrodynamics import HULL, HULL_RADIUS, total_mass
 from reeftwin.twin.thrusters import MOUNTS, steady_force
 
-HULL_RADIUS = math.hypot(HULL[0], HULL[1]) / 2
 MARGIN = 0.12
 """The governor aims to keep this much in hand, so that the fence itself is never reached."""
 

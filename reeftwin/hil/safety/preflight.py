@@ -129,3 +129,12 @@ def pilot_failsafe(vehicle: VehicleLink) -> Iterator[None]:
         for name in changed:
             if not vehicle.set_parameter(name, before[name]):
                 note(f"The vehicle didn't confirm {name} = {before[name]:g}; set it back yourself.")
+
+
+def require_configuration(twin: Twin, configuration: str | None) -> None:
+    """Refuse to fly on a twin of other ballast, payload or markers than the vehicle's."""
+    if twin.configuration not in (None, configuration):
+        raise ReeftwinError(
+            f"not arming: the twin is of the configuration {twin.configuration!r}; if the vehicle "
+            "is too, say so with --configuration, or else give --mix-configurations"
+        )

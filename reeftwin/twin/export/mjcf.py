@@ -38,7 +38,8 @@ As in the twin: mass, inertia with the water's, buoyancy and its righting moment
 centres, and the thrusters' places, gains, limits, delay and lag.
 Only near level: added mass. MuJoCo holds it along the world's axes, so the vertical has heave's,
 and both horizontals have the mean of surge's and sway's.
-Not expressed: currents, and the surface. That is only drawn, so the vehicle can rise past it."""
+Not expressed: currents, the learned residual's part for the load, and the surface. That is only
+drawn, so the vehicle can rise past it."""
 
 _MARKER_REACH = 0.1  # How far markers may stand above an object.
 _START_DEPTH = 0.5

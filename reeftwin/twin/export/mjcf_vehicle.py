@@ -15,6 +15,7 @@ from reeftwin.twin.export.quantities import (
     thrusters,
 )
 from reeftwin.twin.hydrodynamics import GRAVITY
+from reeftwin.twin.thrusters import with_residual
 from reeftwin.twin.twin import Twin
 
 TIME_STEP = 0.002
@@ -97,7 +98,10 @@ def _add_thrusters(hull: Element, actuators: Element, twin: Twin) -> None:
     limits = thrust_curve(twin)[1][[0, -1]]
     for name, position, direction, gain in thrusters(twin):
         add(hull, "site", name=name, pos=position)
-        gear = (*direction, 0, 0, 0)
+        force, moment = np.split(
+            with_residual(twin.record, np.r_[direction, np.cross(position, direction)]), 2
+        )
+        gear = (*force, *(moment - np.cross(position, force)))
         add(
             actuators,
             "general",

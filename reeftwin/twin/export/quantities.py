@@ -7,7 +7,7 @@ import numpy as np
 from reeftwin.core.ardusub import PWM_NEUTRAL, PWM_SPAN
 from reeftwin.core.arrays import Floats
 from reeftwin.twin.hydrodynamics import GRAVITY
-from reeftwin.twin.parameters import ANGULAR, LINEAR
+from reeftwin.twin.parameters import AXES
 from reeftwin.twin.thrusters import MOUNTS, bollard_thrust, installed_gain
 from reeftwin.twin.twin import Twin
 
@@ -39,7 +39,7 @@ def drags(twin: Twin) -> list[Drag]:
     axes[:3, 3:] = np.cross(centres, np.eye(3))
     linear = np.append(vehicle["linear_drag"], vehicle["linear_spin_drag"])
     quadratic = np.append(vehicle["quadratic_drag"], vehicle["quadratic_spin_drag"])
-    return list(map(Drag, LINEAR + ANGULAR, axes, linear, quadratic))
+    return list(map(Drag, AXES, axes, linear, quadratic))
 
 
 def thrusters(twin: Twin) -> list[Thruster]:

@@ -1,53 +1,22 @@
-"""The gap as plots: predicted against measured motion."""
+"""Predicted against measured motion."""
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from reeftwin.core.arrays import Floats
-from reeftwin.core.pages import Section
 from reeftwin.datasets import Run
 from reeftwin.identification.gaps import Gap
 from reeftwin.identification.prediction import twin_prediction
 from reeftwin.identification.signals import Signals, attitude_of
 from reeftwin.identification.windows import cut_windows
 
-_PLOTTED_WINDOWS = 30
+PLOTTED_WINDOWS = 30
 _LABELS = ("x (m)", "y (m)", "z (m)", "roll (°)", "pitch (°)", "yaw (°)")
-
-
-def gap_sections(gap: Gap) -> list[Section]:
-    traces = [
-        Section(
-            f"Motion in {run.name}" + " (fitted to)" * (run.name in gap.fitted_runs),
-            f"The first {_PLOTTED_WINDOWS} windows at most. Each prediction starts from the "
-            "measured state, gets only the logged commands, and ends at a dot.",
-            figure=motion_figure(gap, run),
-        )
-        for run in gap.runs
-        if (gap.windows["run"] == run.name).any()
-    ]
-    return [Section("The gap", gap.description(), gap.table(), error_figure(gap)), *traces]
-
-
-def error_figure(gap: Gap) -> Figure:
-    figure = Figure(figsize=(10, 3.2), layout="constrained")
-    errors = {
-        "position_error_mm": "position error (mm)",
-        "attitude_error_deg": "attitude error (°)",
-    }
-    for axes, (column, label) in zip(figure.subplots(1, 2), errors.items(), strict=True):
-        axes.ecdf(gap.windows[column], color="tab:orange", label="twin")
-        axes.ecdf(gap.windows[f"baseline_{column}"], color="grey", label="constant velocity")
-        axes.set(xlabel=label, ylabel="share of windows below")
-        axes.set_xlim(0, gap.windows[[column, f"baseline_{column}"]].quantile(0.97).max() + 1e-6)
-        axes.grid(alpha=0.3)
-    axes.legend(loc="lower right")
-    return figure
 
 
 def motion_figure(gap: Gap, run: Run) -> Figure:
     signals = Signals(run)
-    starts = gap.windows.loc[gap.windows["run"] == run.name, "start"].to_numpy()[:_PLOTTED_WINDOWS]
+    starts = gap.windows.loc[gap.windows["run"] == run.name, "start"].to_numpy()[:PLOTTED_WINDOWS]
     windows = cut_windows(signals, starts, gap.horizon, checks=20)
     poses = twin_prediction(gap.twin, windows, run.info.tank).poses
     predicted = _coordinates(np.concatenate([windows.start_pose[:, None], poses], axis=1))

@@ -1,0 +1,123 @@
+"""From runs and a prior to a twin with its ensemble: search, fit, and measure the uncertainty."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import reeftwin
+from reeftwin.core.arrays import Flags, Floats
+from reeftwin.core.progress import progress
+from reeftwin.datasets import Run
+from reeftwin.identification.blocks import cut_blocks
+from reeftwin.identification.fit import Estimate, Problem
+from reeftwin.identification.knowledge import Prior
+from reeftwin.identification.members import draw_members
+from reeftwin.identification.open_water import DISTURBANCE
+from reeftwin.identification.study import opened_study, search
+from reeftwin.identification.uncertainty import (
+    DETERMINED,
+    calibrated,
+    equivalent_noise,
+    spread_of,
+    uninformed,
+)
+from reeftwin.identification.unknowns import (
+    ALL_PHYSICS,
+    DISTURBANCES,
+    PARAMETER_COUNT,
+    UNDISTURBED,
+    Unknowns,
+)
+from reeftwin.twin import Twin
+from reeftwin.twin.ensemble import Ensemble
+from reeftwin.twin.history import History
+from reeftwin.twin.parameters import NAMES
+
+
+def calibrate(
+    prior: Prior,
+    runs: Sequence[Run],
+    left_out: Sequence[dict[str, Floats]],
+    *,
+    seed: int,
+    trials: int,
+    study_file: Path | None,
+    workers: int | None,
+) -> Twin:
+    blocks = cut_blocks(runs, left_out)
+    unknowns = Unknowns(prior, len(runs), not all(block.cut.free_start for block in blocks))
+    first = Problem.of(UNDISTURBED, unknowns, blocks, workers=workers)
+    # Kernels already use every core, and BLAS's own threads would only fight them.
+    with threadpool_limits(1), progress("Fitting", trials + 5) as advance:
+        with opened_study(study_file, _study_name(prior, runs, seed)) as study:
+            found = search(first, study, seed, trials, advance)
+
+        advance(0, "all windows")
+        problem = found.problem
+        estimate = problem.solve(problem.start_at(found.point), iterations=5)
+        advance()
+        problem = calibrated(problem, estimate)
+        estimate = problem.solve(estimate, iterations=8, tolerance=1e-4)
+        advance()
+        held = uninformed(problem, estimate)
+        problem = replace(problem, free=problem.free & ~held)
+        estimate = problem.solve(problem.start_at(estimate.point, estimate), 6, tolerance=3e-5)
+        advance(status="uncertainty")
+        ensemble = _ensemble(problem, estimate, found.problem.free, seed)
+        advance()
+
+    fields = DISTURBANCES[found.structure.disturbance]
+    disturbances = unknowns.disturbances(estimate.point).view(DISTURBANCE)[:, 0]
+    history = History(
+        structure=found.structure,
+        trials=found.trials,
+        disturbances={
+            run.name: {name: float(each[name]) for name in fields}
+            for run, each in zip(runs, disturbances, strict=True)
+            if fields
+        },
+    )
+    twin = prior.twin.with_vector(unknowns.vehicles(estimate.point))
+    return twin.model_copy(update={"history": history, "ensemble": ensemble})
+
+
+def _ensemble(problem: Problem, estimate: Estimate, chosen: Flags, seed: int) -> Ensemble | None:
+    # A physical effect that didn't pay may still be real, so every one counts here.
+    whole = replace(problem, free=chosen | problem.unknowns.free_in(ALL_PHYSICS))
+    varied = np.flatnonzero(whole.free[:PARAMETER_COUNT])
+    if not len(varied):
+        return None
+    spread = spread_of(whole, estimate)
+    wide, fitted = spread.deviations > DETERMINED, problem.free[:PARAMETER_COUNT]
+    at_prior = (estimate.point == problem.unknowns.centre)[:PARAMETER_COUNT]
+    intervals = spread.intervals(estimate.point)
+    offsets = draw_members(whole, estimate.point, spread, seed)
+    offsets -= problem.unknowns.vehicles(estimate.point)
+    return Ensemble(
+        intervals={NAMES[index]: tuple(intervals[index]) for index in varied},
+        undetermined=_names(wide & ~fitted & at_prior),
+        weakly_determined=_names(wide & fitted),
+        noise=equivalent_noise(problem, estimate),
+        offsets={
+            NAMES[index]: tuple(float(f"{offset:.4g}") for offset in offsets[:, index])
+            for index in varied
+        },
+    )
+
+
+def _names(flags: Flags) -> tuple[str, ...]:
+    return tuple(NAMES[index] for index in np.flatnonzero(flags))
+
+
+def _study_name(prior: Prior, runs: Sequence[Run], seed: int) -> str:
+    """The same for the same question, so that only that one is resumed."""
+    digest = hashlib.sha256(f"{reeftwin.__version__} {prior.twin.digest}".encode())
+    for array in (prior.covariance, prior.free, prior.measured):
+        digest.update(array.tobytes())
+    for run in runs:
+        digest.update(run.digest.encode())
+    return f"identify-seed-{seed}-{digest.hexdigest()[:12]}"

@@ -1,0 +1,134 @@
+"""Pieces of a manoeuvre: drawing them at random, and rehearsing them on a twin."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from reeftwin.core.ardusub import MOTORS, PWM_NEUTRAL
+from reeftwin.core.arrays import Floats, Records
+from reeftwin.core.spatial import UP
+from reeftwin.core.tank import Tank
+from reeftwin.identification.blocks import EARLIER_STEPS, FREE_START, WARM_UP_STEPS
+from reeftwin.identification.open_water import Shots
+from reeftwin.identification.signals import attitude_of
+from reeftwin.twin import Twin
+from reeftwin.twin.autopilot import PERIOD, SETPOINT, Limits
+from reeftwin.twin.plan import LARGEST_PUSH, STEP_SECONDS, clearance
+from reeftwin.twin.plant import Layout, TwinPlant
+from reeftwin.twin.scene import Scene
+from reeftwin.twin.sensors import NO_NOISE
+
+PIECE_STEPS = round(FREE_START.seconds / STEP_SECONDS)
+LEAST_CLEARANCE = 0.3
+
+_TICKS = round(STEP_SECONDS / PERIOD)
+_HEIGHT_RANGE = 0.25
+# Within what the default manoeuvre reaches, and well within what stops a flight.
+_GREATEST_TILT = math.radians(17)
+_GREATEST_SPEED = 0.5
+_GREATEST_TURNS = 1.0
+_COASTING_SECONDS, _TIPPING_SECONDS = 0.8, 0.3
+
+
+def random_pieces(
+    count: int, height: float, effort: float | Floats, rng: np.random.Generator
+) -> Records:
+    """(piece, step) setpoints: a steady course, under pushes that flip at random on each axis.
+
+    `effort` scales the pushes, from 0 to 1.
+    """
+    limits, pieces = Limits(), np.zeros((count, PIECE_STEPS), SETPOINT)
+    course = limits.speed * np.sqrt(rng.random(count)) * np.exp(math.tau * 1j * rng.random(count))
+    pieces["surge"], pieces["sway"] = course.real[:, None], course.imag[:, None]
+    pieces["yaw_rate"] = limits.yaw_rate * rng.uniform(-1, 1, (count, 1))
+    pieces["height"] = height + _HEIGHT_RANGE * rng.uniform(-1, 1, (count, 1))
+    half_period = rng.choice([2, 3, 4, 6, 10, 15], (count, 1, 6))
+    flips = (np.arange(PIECE_STEPS)[:, None] + rng.integers(30, size=(count, 1, 6))) // half_period
+    pieces["push"] = effort * LARGEST_PUSH * rng.random((count, 1, 6)) * (-1.0) ** flips
+    return pieces
+
+
+def crossed(parents: Records, fresh: Records, rng: np.random.Generator) -> Records:
+    """Each of `fresh`, with most of its setpoints taken from one of `parents` instead."""
+    children = parents[rng.integers(len(parents), size=len(fresh))]
+    for name in SETPOINT.names or ():
+        changed = rng.random(children[name][:, :1].shape) < 0.25
+        children[name] = np.where(changed, fresh[name], children[name])
+    children[0] = parents[0]
+    return children
+
+
+class Flown(NamedTuple):
+    """Each world's flight through its piece."""
+
+    shots: Shots
+    """As a fit would see them, with a check at the start of each step."""
+    excess: Floats
+    """How far it went past its limits, or would coast past them: zero if it kept within them."""
+    turns: Floats
+    """About the vertical, since the rehearsal began."""
+
+
+class Rehearsal:
+    """A vehicle under its autopilot, whose next piece can be tried in many worlds at once."""
+
+    def __init__(self, twin: Twin, tank: Tank, start: Floats, worlds: int) -> None:
+        """`twin` must have its markers at its centre."""
+        self._tank = tank
+        self._plant = TwinPlant(twin, Scene(), worlds, np.random.default_rng(0), noise=NO_NOISE)
+        pose = np.tile([*start, 1.0, 0.0, 0.0, 0.0], (worlds, 1, 1))
+        self._plant.reset(np.arange(worlds), Layout(pose, np.empty((worlds, 0, 3))))
+        self._before = self._plant.snapshot(0)
+        self._earlier_pwm = np.full((EARLIER_STEPS, MOTORS), PWM_NEUTRAL)
+        self._turns = 0.0
+
+    def fly(self, pieces: Records) -> Flown:
+        """One piece in each world, from where the last one that was kept ended."""
+        plant, simulation = self._plant, self._plant.simulation
+        plant.restore(self._before)
+        pwm = np.empty((len(pieces), EARLIER_STEPS + PIECE_STEPS * _TICKS, MOTORS), np.float32)
+        pwm[:, :EARLIER_STEPS] = self._earlier_pwm
+        states = [np.hstack([simulation.pose[:, 0], simulation.motion[:, 0]])]
+        for tick in range(PIECE_STEPS * _TICKS):
+            plant.drive(pieces[:, tick // _TICKS, None], PERIOD)
+            pwm[:, EARLIER_STEPS + tick] = simulation.pwm[:, 0]
+            if (tick + 1) % _TICKS == 0:
+                states.append(np.hstack([simulation.pose[:, 0], simulation.motion[:, 0]]))
+        poses, motions = np.split(np.stack(states, axis=1), [7], axis=2)
+        shots = Shots(
+            PIECE_STEPS * _TICKS,
+            WARM_UP_STEPS,
+            pwm,
+            np.full(pwm.shape[:2], np.nan, np.float32),
+            poses[:, 0].copy(),
+            motions[:, 0].copy(),
+            np.tile(np.arange(PIECE_STEPS, dtype=float) * _TICKS, (len(pieces), 1)),
+            poses[:, :-1].copy(),
+            np.zeros(3),
+        )
+        turns = self._turns + motions[:, 1:, 5].sum(axis=1) * STEP_SECONDS / math.tau
+        return Flown(shots, self._excess(poses, motions, turns), turns)
+
+    def keep(self, flown: Flown, world: int) -> None:
+        """Go on from one world of the latest flight."""
+        self._before = self._plant.snapshot(world)
+        self._earlier_pwm = flown.shots.pwm[world, -EARLIER_STEPS:]
+        self._turns = flown.turns[world]
+
+    def _excess(self, poses: Floats, motions: Floats, turns: Floats) -> Floats:
+        # The next piece must find the vehicle able to stop in time, and not about to tip.
+        tipping = attitude_of(poses[:, -1]).apply(
+            np.add(UP, _TIPPING_SECONDS * np.cross(motions[:, -1, 3:], UP))
+        )
+        tilts = np.arccos(attitude_of(poses).as_matrix()[..., 2, 2].clip(-1, 1)).max(axis=1)
+        tilts = np.maximum(tilts, np.arctan2(np.hypot(*tipping.T[:2]), tipping[:, 2]))
+        resting = poses[..., :3] + _COASTING_SECONDS * motions[..., :3]
+        room = np.minimum(clearance(poses[..., :3], self._tank), clearance(resting, self._tank))
+        shares = (
+            tilts / _GREATEST_TILT,
+            2 - room.min(axis=1) / LEAST_CLEARANCE,
+            np.linalg.norm(motions[..., :3], axis=-1).max(axis=1) / _GREATEST_SPEED,
+            np.abs(turns) / _GREATEST_TURNS,
+        )
+        return np.maximum(np.array(shares) - 1, 0).sum(axis=0)

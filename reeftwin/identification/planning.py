@@ -1,0 +1,205 @@
+"""`design`: the manoeuvre that is expected to improve a twin's predictions most.
+
+The plan grows by one piece at a time. Each is bred from candidates that are flown on the twin, and
+the one that keeps within the limits and leaves the least prediction variance is kept.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from reeftwin.core.arrays import Floats, Records
+from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.files import PathLike, Provenance, check_output
+from reeftwin.core.progress import progress
+from reeftwin.core.tank import Tank, load_tank
+from reeftwin.core.workers import core_count
+from reeftwin.identification.blocks import FREE_START, LOGGED_START, Block, Cut
+from reeftwin.identification.candidates import (
+    LEAST_CLEARANCE,
+    PIECE_STEPS,
+    Rehearsal,
+    crossed,
+    random_pieces,
+)
+from reeftwin.identification.fit import Problem
+from reeftwin.identification.knowledge import Known
+from reeftwin.identification.open_water import START_SIZE, Shots
+from reeftwin.identification.unknowns import PARAMETER_COUNT, UNDISTURBED, Unknowns
+from reeftwin.twin import Twin, load_twin
+from reeftwin.twin.parameters import NAMES, elements_of, standardise
+from reeftwin.twin.plan import STEP_SECONDS, Plan, Step, clearance, cruising_height, heading_of
+
+DEFAULT_SECONDS = 60.0
+SECONDS_LIMITS = (3.0, 600.0)
+
+_CANDIDATES = 64
+_GENERATIONS = 4
+_PARENTS = 6
+_TYPICAL_NOISE = (0.01, 0.02)  # For a twin that was never fitted; see `Ensemble.noise`.
+_USUAL_EFFORT = 0.3
+
+
+def design(
+    twin: Twin | PathLike,
+    out: PathLike | None = None,
+    *,
+    tank: Tank | PathLike | None = None,
+    seconds: float = DEFAULT_SECONDS,
+    seed: int = 0,
+    force: bool = False,
+) -> Plan:
+    """Plan about `seconds` of flight in `tank`, by default the twin's own, and save it at `out`."""
+    if out is not None:
+        check_output(out, force)
+    if not SECONDS_LIMITS[0] <= seconds <= SECONDS_LIMITS[1]:
+        raise ReeftwinError("a plan lasts from {:g} to {:g} s".format(*SECONDS_LIMITS))
+    twin = load_twin(twin)
+    basin = load_tank(tank or (twin.scene.tank if twin.scene else None))
+    start, rng = _starting_place(basin), np.random.default_rng(seed)
+    centred = twin.with_parameters(marker_offset=(0, 0, 0), velocity_offset=(0, 0, 0))
+    pieces = round(seconds / (PIECE_STEPS * STEP_SECONDS))
+    steps: list[Step] = []
+
+    with threadpool_limits(1), progress("Designing", pieces) as advance:
+        rehearsal = Rehearsal(centred, basin, start, _CANDIDATES)
+        belief = _Belief.of(centred, _usual_motion(centred, basin, start, rng))
+        before, variance = np.diag(belief.covariance), belief.variances(belief.covariance)
+        for _ in range(pieces):
+            steps += _next_piece(rehearsal, belief, start[2], rng)
+            advance()
+
+    shares = np.sqrt(np.diag(belief.covariance) / before).round(3).tolist()
+    plan = Plan(
+        made_by=Provenance(command="design", inputs={f"twin {twin.name}": twin.digest}, seed=seed),
+        variance_left=float(belief.variances(belief.covariance) / variance),
+        narrowing={n: s for n, s in zip(belief.names, shares, strict=True) if "residual" not in n},
+        twin=twin.model_copy(update={"scene": None, "history": None, "ensemble": None}),
+        steps=tuple(steps),
+    )
+    if out is not None:
+        plan.save(out, force)
+    return plan
+
+
+@dataclass
+class _Belief:
+    """What is known of a twin's parameters, and how each bears on its predictions."""
+
+    problem: Problem
+    noise: tuple[float, float]
+    covariance: Floats
+    importance: Floats
+
+    @classmethod
+    def of(cls, twin: Twin, usual_motion: list[Shots]) -> "_Belief":
+        unknowns = Unknowns(Known().applied_to(twin), runs=1)
+        free = unknowns.free_in(UNDISTURBED)
+        if twin.ensemble:
+            free[:PARAMETER_COUNT] = (np.ptp(twin.members, axis=0) > 0) & ~elements_of(
+                "velocity_offset"
+            )
+            covariance = np.atleast_2d(
+                np.cov(standardise(twin.members)[:, free[:PARAMETER_COUNT]].T)
+            )
+        else:
+            covariance = np.eye(free.sum())
+        noise = twin.ensemble.noise if twin.ensemble else _TYPICAL_NOISE
+        belief = cls(
+            Problem(unknowns, (), free, unknowns.centre, 1.0),
+            noise,
+            covariance,
+            np.zeros_like(covariance),
+        )
+        # As in the gap: the pose 2 s after a known start. Position and attitude count alike.
+        for kind in range(2):
+            weights = np.zeros((PIECE_STEPS, 2))
+            weights[round(LOGGED_START.seconds / STEP_SECONDS), kind] = 1.0
+            gram = sum(belief._grams(each, LOGGED_START, weights).sum(0) for each in usual_motion)
+            belief.importance += gram / max(np.sum(gram * covariance), 1e-30)
+        return belief
+
+    @property
+    def names(self) -> list[str]:
+        return [NAMES[index] for index in np.flatnonzero(self.problem.free)]
+
+    def after(self, shots: Shots) -> Floats:
+        """The covariance that each window, with the twin's usual noise, would leave."""
+        information = self._grams(shots, FREE_START, 1 / np.square(self.noise))
+        identity = np.eye(len(self.covariance))
+        return np.linalg.solve(identity + self.covariance @ information, self.covariance)
+
+    def variances(self, covariances: Floats) -> Floats:
+        return np.sum(covariances * self.importance, axis=(-2, -1))
+
+    def _grams(self, shots: Shots, cut: Cut, weights: Floats) -> Floats:
+        """(window, unknown, unknown): each window's Jacobian times its transpose."""
+        problem = self.problem
+
+        def grams(block: Block) -> Floats:
+            unmoved = np.zeros((len(block), START_SIZE))
+            linear = problem.linear(block, problem.unknowns.centre, unmoved, weights)
+            jacobian = linear.jacobian.reshape(len(linear.columns), len(block), -1).swapaxes(0, 1)
+            return jacobian @ jacobian.mT
+
+        parts = np.array_split(np.arange(len(shots.pwm)), min(core_count(), len(shots.pwm)))
+        blocks = [Block(0, cut, shots.only(part), 0.0) for part in parts]
+        return np.concatenate(problem.on(blocks).each(grams))
+
+
+def _next_piece(
+    rehearsal: Rehearsal, belief: _Belief, height: float, rng: np.random.Generator
+) -> list[Step]:
+    efforts = np.linspace(0, 1, _CANDIDATES)[:, None, None]
+    pieces = random_pieces(_CANDIDATES, height, efforts, rng)
+    pieces[0]["surge"] = pieces[0]["sway"] = pieces[0]["yaw_rate"] = 0.0  # Stopping is always safe.
+    for generation in range(_GENERATIONS):
+        flown = rehearsal.fly(pieces)
+        within = np.flatnonzero(flown.excess <= max(flown.excess.min(), 0.0))
+        covariances = belief.after(flown.shots.only(within))
+        order = np.argsort(belief.variances(covariances))
+        if generation < _GENERATIONS - 1:
+            parents = pieces[within[order[:_PARENTS]]]
+            pieces = crossed(parents, random_pieces(_CANDIDATES, height, 1.0, rng), rng)
+    best = within[order[0]]
+    if flown.excess[best] > 0.5:
+        raise ReeftwinError("the autopilot can't keep this twin within the limits; fit it again")
+    rehearsal.keep(flown, best)
+    belief.covariance = covariances[order[0]]
+    return _steps(pieces[best], flown.shots.check_poses[best])
+
+
+def _steps(piece: Records, poses: Floats) -> list[Step]:
+    return [
+        Step(
+            position=pose[:3].round(3).tolist(),
+            heading=round(float(heading_of(pose)), 3),
+            **{name: setpoint[name].round(3).tolist() for name in piece.dtype.names or ()},
+        )
+        for setpoint, pose in zip(piece, poses, strict=True)
+    ]
+
+
+def _usual_motion(twin: Twin, tank: Tank, start: Floats, rng: np.random.Generator) -> list[Shots]:
+    """What the twin should predict: courses as a policy flies them, with some moderate pushes."""
+    rehearsal, shots = Rehearsal(twin, tank, start, _CANDIDATES), []
+    for _ in range(4):
+        flown = rehearsal.fly(random_pieces(_CANDIDATES, start[2], _USUAL_EFFORT, rng))
+        rehearsal.keep(flown, int(flown.excess.argmin()))
+        shots.append(flown.shots)
+    return shots
+
+
+def _starting_place(tank: Tank) -> Floats:
+    """The most central of the places with the most room."""
+    usable = tank.usable
+    axes = [np.linspace(*usable.x, 41), np.linspace(*usable.y, 41), [cruising_height(tank)]]
+    places: Floats = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 3)
+    room = clearance(places, tank)
+    if room.max() < LEAST_CLEARANCE + 0.02:
+        raise ReeftwinError(
+            f"the tank leaves {max(room.max(), 0):.2f} m around the vehicle, and a plan needs over "
+            f"{LEAST_CLEARANCE:g} m; fly the default manoeuvre"
+        )
+    return places[np.argmax(room - 0.01 * np.linalg.norm(places - places.mean(axis=0), axis=1))]
