@@ -1,6 +1,7 @@
 """Identification manoeuvres, with attitude hold on: steps and multisines, or a designed plan."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,10 +25,19 @@ _MULTISINE = np.array([0.3, 0.3, 0.2, 1.4, 1.4, 1.2])
 _TILT_STEP = 0.5
 _FREQUENCIES = np.arange(8, 44).reshape(6, 6).T / 25
 """(axis, sine) in Hz. No two axes share one, so their effects can be told apart."""
-_EASY_TILT, _GREATEST_TILT = math.radians(12), math.radians(25)
-_LEAST_ROOM, _AMPLE_ROOM = 0.15, 0.35
 _FADE_SECONDS = 1.0
 _AT_THE_START, _LONGEST_APPROACH = 0.15, 60.0
+
+
+class _Easing(NamedTuple):
+    """Pushes fade from the first of each pair to nothing at the second."""
+
+    tilt: tuple[float, float]
+    room: tuple[float, float]
+
+
+_UNREHEARSED = _Easing((math.radians(12), math.radians(25)), (0.35, 0.15))
+_REHEARSED = _Easing((math.radians(21), math.radians(28)), (0.27, 0.12))
 
 
 def excite(control: Control, seconds: float, seed: int) -> str:
@@ -49,7 +59,7 @@ def excite(control: Control, seconds: float, seed: int) -> str:
         control.tick()
         waves = np.sin(math.tau * _FREQUENCIES * elapsed + phases).sum(axis=1) / math.sqrt(3)
         fade = min(elapsed, seconds - elapsed, _FADE_SECONDS) / _FADE_SECONDS
-        setpoint["push"] = (_MULTISINE * waves + steps) * fade * _headroom(control)
+        setpoint["push"] = (_MULTISINE * waves + steps) * fade * _headroom(control, _UNREHEARSED)
         level = levelled(quaternion(control.pose, 3))
         setpoint["surge"], setpoint["sway"], _ = unrotate(level, velocity)
         setpoint["yaw_rate"], setpoint["height"] = yaw_rate, height
@@ -67,7 +77,7 @@ def fly_plan(control: Control, plan: Plan, seconds: float) -> str:
     def follow(step: Step) -> float:
         control.tick()
         astray = steer(step, control.pose, setpoint)
-        setpoint["push"] *= _headroom(control)
+        setpoint["push"] *= _headroom(control, _REHEARSED if plan.twin.made_by else _UNREHEARSED)
         control.fence.govern(setpoint, control.pose, control.motion, control.turns)
         control.follow(setpoints)
         return astray
@@ -100,10 +110,10 @@ def _next_velocity(control: Control, rng: np.random.Generator) -> tuple[float, f
     return float(x), float(y), 0.0
 
 
-def _headroom(control: Control) -> Floats:
+def _headroom(control: Control, easing: _Easing) -> Floats:
     """The share of each push that is safe, which falls near the fence and with tilt."""
-    room = (control.spare - _LEAST_ROOM) / (_AMPLE_ROOM - _LEAST_ROOM)
-    upright = (_GREATEST_TILT - control.tilt) / (_GREATEST_TILT - _EASY_TILT)
+    room = (control.spare - easing.room[1]) / (easing.room[0] - easing.room[1])
+    upright = (control.tilt - easing.tilt[1]) / (easing.tilt[0] - easing.tilt[1])
     # Turning swings the markers too, which looks like motion until a fit has placed them.
     turning = 0.4 + room
     return np.clip([room, room, room, min(upright, turning), min(upright, turning), turning], 0, 1)

@@ -14,13 +14,13 @@ from reeftwin.hil import excitation
 from reeftwin.hil.control import Control
 from reeftwin.hil.links.vehicle import DEFAULT_SYSTEM_ID
 from reeftwin.hil.rig import Rig, connect
-from reeftwin.hil.safety.fence import cautious
 from reeftwin.hil.safety.limits import SafetyLimits
 from reeftwin.hil.safety.preflight import require_configuration
 from reeftwin.hil.safety.stopping import interruptions
 from reeftwin.hil.sortie import Confirm, Ending, ask_in_terminal, sortie
 from reeftwin.twin import load_twin
 from reeftwin.twin.autopilot import Limits
+from reeftwin.twin.coasting import cautious
 from reeftwin.twin.plan import Plan, load_plan
 
 

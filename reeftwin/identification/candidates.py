@@ -14,6 +14,7 @@ from reeftwin.identification.open_water import Shots
 from reeftwin.identification.signals import attitude_of
 from reeftwin.twin import Twin
 from reeftwin.twin.autopilot import PERIOD, SETPOINT, Limits
+from reeftwin.twin.coasting import coasting_of
 from reeftwin.twin.plan import LARGEST_PUSH, STEP_SECONDS, clearance
 from reeftwin.twin.plant import Layout, TwinPlant
 from reeftwin.twin.scene import Scene
@@ -23,18 +24,20 @@ PIECE_STEPS = round(FREE_START.seconds / STEP_SECONDS)
 LEAST_CLEARANCE = 0.3
 
 _TICKS = round(STEP_SECONDS / PERIOD)
-_HEIGHT_RANGE = 0.25
-# Within what the default manoeuvre reaches, and well within what stops a flight.
-_GREATEST_TILT = math.radians(17)
+_LOWEST_HERTZ, _HIGHEST_HERTZ = 0.1, 1.5
+_HEIGHT_RANGE = 0.15
+# About what the default manoeuvre reaches, and well within what stops a flight.
+_GREATEST_TILT = math.radians(21)
 _GREATEST_SPEED = 0.5
 _GREATEST_TURNS = 1.0
-_COASTING_SECONDS, _TIPPING_SECONDS = 0.8, 0.3
+_LEAST_SPARE = 0.15  # Between where the vehicle would drift to rest and the fence.
+_REACTION_SECONDS = _TIPPING_SECONDS = 0.3
 
 
 def random_pieces(
     count: int, height: float, effort: float | Floats, rng: np.random.Generator
 ) -> Records:
-    """(piece, step) setpoints: a steady course, under pushes that flip at random on each axis.
+    """(piece, step) setpoints: a steady course, under a sinusoidal push on each axis.
 
     `effort` scales the pushes, from 0 to 1.
     """
@@ -43,9 +46,11 @@ def random_pieces(
     pieces["surge"], pieces["sway"] = course.real[:, None], course.imag[:, None]
     pieces["yaw_rate"] = limits.yaw_rate * rng.uniform(-1, 1, (count, 1))
     pieces["height"] = height + _HEIGHT_RANGE * rng.uniform(-1, 1, (count, 1))
-    half_period = rng.choice([2, 3, 4, 6, 10, 15], (count, 1, 6))
-    flips = (np.arange(PIECE_STEPS)[:, None] + rng.integers(30, size=(count, 1, 6))) // half_period
-    pieces["push"] = effort * LARGEST_PUSH * rng.random((count, 1, 6)) * (-1.0) ** flips
+    hertz = _LOWEST_HERTZ * (_HIGHEST_HERTZ / _LOWEST_HERTZ) ** rng.random((count, 1, 6))
+    turns = hertz * STEP_SECONDS * np.arange(PIECE_STEPS)[:, None] + rng.random((count, 1, 6))
+    # Some axes get no push.
+    sizes = effort * LARGEST_PUSH * rng.uniform(-0.3, 1, (count, 1, 6)).clip(0)
+    pieces["push"] = sizes * np.sin(math.tau * turns)
     return pieces
 
 
@@ -75,7 +80,7 @@ class Rehearsal:
 
     def __init__(self, twin: Twin, tank: Tank, start: Floats, worlds: int) -> None:
         """`twin` must have its markers at its centre."""
-        self._tank = tank
+        self._tank, self._coasting = tank, coasting_of(twin)
         self._plant = TwinPlant(twin, Scene(), worlds, np.random.default_rng(0), noise=NO_NOISE)
         pose = np.tile([*start, 1.0, 0.0, 0.0, 0.0], (worlds, 1, 1))
         self._plant.reset(np.arange(worlds), Layout(pose, np.empty((worlds, 0, 3))))
@@ -83,12 +88,13 @@ class Rehearsal:
         self._earlier_pwm = np.full((EARLIER_STEPS, MOTORS), PWM_NEUTRAL)
         self._turns = 0.0
 
-    def fly(self, pieces: Records) -> Flown:
-        """One piece in each world, from where the last one that was kept ended."""
+    def fly(self, pieces: Records, after: Flown | None = None) -> Flown:
+        """One piece in each world, going on from the piece last kept, or `after` its own latest."""
         plant, simulation = self._plant, self._plant.simulation
-        plant.restore(self._before)
+        if after is None:
+            plant.restore(self._before)
         pwm = np.empty((len(pieces), EARLIER_STEPS + PIECE_STEPS * _TICKS, MOTORS), np.float32)
-        pwm[:, :EARLIER_STEPS] = self._earlier_pwm
+        pwm[:, :EARLIER_STEPS] = after.shots.pwm[:, -EARLIER_STEPS:] if after else self._earlier_pwm
         states = [np.hstack([simulation.pose[:, 0], simulation.motion[:, 0]])]
         for tick in range(PIECE_STEPS * _TICKS):
             plant.drive(pieces[:, tick // _TICKS, None], PERIOD)
@@ -121,13 +127,19 @@ class Rehearsal:
         tipping = attitude_of(poses[:, -1]).apply(
             np.add(UP, _TIPPING_SECONDS * np.cross(motions[:, -1, 3:], UP))
         )
-        tilts = np.arccos(attitude_of(poses).as_matrix()[..., 2, 2].clip(-1, 1)).max(axis=1)
-        tilts = np.maximum(tilts, np.arctan2(np.hypot(*tipping.T[:2]), tipping[:, 2]))
-        resting = poses[..., :3] + _COASTING_SECONDS * motions[..., :3]
-        room = np.minimum(clearance(poses[..., :3], self._tank), clearance(resting, self._tank))
+        tilts = np.arccos(attitude_of(poses).as_matrix()[..., 2, 2].clip(-1, 1))
+        steepest = np.maximum(
+            tilts.max(axis=1), np.arctan2(np.hypot(*tipping.T[:2]), tipping[:, 2])
+        )
+        level, heave = self._coasting
+        speeds = np.abs(motions[..., :3])
+        drift = np.dstack([level.distance(speeds[..., :2]), heave.distance(speeds[..., 2])])
+        resting = poses[..., :3] + np.sign(motions[..., :3]) * (drift + _REACTION_SECONDS * speeds)
+        room, spare = clearance(np.array([poses[..., :3], resting]), self._tank, tilts).min(axis=2)
         shares = (
-            tilts / _GREATEST_TILT,
-            2 - room.min(axis=1) / LEAST_CLEARANCE,
+            steepest / _GREATEST_TILT,
+            2 - room / LEAST_CLEARANCE,
+            2 - spare / _LEAST_SPARE,
             np.linalg.norm(motions[..., :3], axis=-1).max(axis=1) / _GREATEST_SPEED,
             np.abs(turns) / _GREATEST_TURNS,
         )

@@ -4,8 +4,6 @@ The plan grows by one piece at a time. Each is bred from candidates that are flo
 the one that keeps within the limits and leaves the least prediction variance is kept.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -14,8 +12,7 @@ from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike, Provenance, check_output
 from reeftwin.core.progress import progress
 from reeftwin.core.tank import Tank, load_tank
-from reeftwin.core.workers import core_count
-from reeftwin.identification.blocks import FREE_START, LOGGED_START, Block, Cut
+from reeftwin.identification.belief import Belief
 from reeftwin.identification.candidates import (
     LEAST_CLEARANCE,
     PIECE_STEPS,
@@ -23,22 +20,18 @@ from reeftwin.identification.candidates import (
     crossed,
     random_pieces,
 )
-from reeftwin.identification.fit import Problem
-from reeftwin.identification.knowledge import Known
-from reeftwin.identification.open_water import START_SIZE, Shots
-from reeftwin.identification.unknowns import PARAMETER_COUNT, UNDISTURBED, Unknowns
+from reeftwin.identification.open_water import Shots
 from reeftwin.twin import Twin, load_twin
-from reeftwin.twin.parameters import NAMES, elements_of, standardise
+from reeftwin.twin.coasting import cautious
 from reeftwin.twin.plan import STEP_SECONDS, Plan, Step, clearance, cruising_height, heading_of
 
 DEFAULT_SECONDS = 60.0
 SECONDS_LIMITS = (3.0, 600.0)
 
 _CANDIDATES = 64
-_GENERATIONS = 4
+_GENERATIONS = 8
 _PARENTS = 6
-_TYPICAL_NOISE = (0.01, 0.02)  # For a twin that was never fitted; see `Ensemble.noise`.
-_USUAL_EFFORT = 0.3
+_USUAL_EFFORTS = np.linspace(0, 0.6, _CANDIDATES)[:, None, None]
 
 
 def design(
@@ -58,14 +51,14 @@ def design(
     twin = load_twin(twin)
     basin = load_tank(tank or (twin.scene.tank if twin.scene else None))
     start, rng = _starting_place(basin), np.random.default_rng(seed)
-    centred = twin.with_parameters(marker_offset=(0, 0, 0), velocity_offset=(0, 0, 0))
+    centred = cautious(twin).with_parameters(marker_offset=(0, 0, 0), velocity_offset=(0, 0, 0))
     pieces = round(seconds / (PIECE_STEPS * STEP_SECONDS))
     steps: list[Step] = []
 
     with threadpool_limits(1), progress("Designing", pieces) as advance:
         rehearsal = Rehearsal(centred, basin, start, _CANDIDATES)
-        belief = _Belief.of(centred, _usual_motion(centred, basin, start, rng))
-        before, variance = np.diag(belief.covariance), belief.variances(belief.covariance)
+        belief = Belief(centred, _usual_motion(centred, basin, start, rng))
+        before, variance = np.diag(belief.covariance), belief.prediction_variance(belief.covariance)
         for _ in range(pieces):
             steps += _next_piece(rehearsal, belief, start[2], rng)
             advance()
@@ -73,7 +66,7 @@ def design(
     shares = np.sqrt(np.diag(belief.covariance) / before).round(3).tolist()
     plan = Plan(
         made_by=Provenance(command="design", inputs={f"twin {twin.name}": twin.digest}, seed=seed),
-        variance_left=float(belief.variances(belief.covariance) / variance),
+        variance_left=float(belief.prediction_variance(belief.covariance) / variance),
         narrowing={n: s for n, s in zip(belief.names, shares, strict=True) if "residual" not in n},
         twin=twin.model_copy(update={"scene": None, "history": None, "ensemble": None}),
         steps=tuple(steps),
@@ -83,73 +76,8 @@ def design(
     return plan
 
 
-@dataclass
-class _Belief:
-    """What is known of a twin's parameters, and how each bears on its predictions."""
-
-    problem: Problem
-    noise: tuple[float, float]
-    covariance: Floats
-    importance: Floats
-
-    @classmethod
-    def of(cls, twin: Twin, usual_motion: list[Shots]) -> "_Belief":
-        unknowns = Unknowns(Known().applied_to(twin), runs=1)
-        free = unknowns.free_in(UNDISTURBED)
-        if twin.ensemble:
-            free[:PARAMETER_COUNT] = (np.ptp(twin.members, axis=0) > 0) & ~elements_of(
-                "velocity_offset"
-            )
-            covariance = np.atleast_2d(
-                np.cov(standardise(twin.members)[:, free[:PARAMETER_COUNT]].T)
-            )
-        else:
-            covariance = np.eye(free.sum())
-        noise = twin.ensemble.noise if twin.ensemble else _TYPICAL_NOISE
-        belief = cls(
-            Problem(unknowns, (), free, unknowns.centre, 1.0),
-            noise,
-            covariance,
-            np.zeros_like(covariance),
-        )
-        # As in the gap: the pose 2 s after a known start. Position and attitude count alike.
-        for kind in range(2):
-            weights = np.zeros((PIECE_STEPS, 2))
-            weights[round(LOGGED_START.seconds / STEP_SECONDS), kind] = 1.0
-            gram = sum(belief._grams(each, LOGGED_START, weights).sum(0) for each in usual_motion)
-            belief.importance += gram / max(np.sum(gram * covariance), 1e-30)
-        return belief
-
-    @property
-    def names(self) -> list[str]:
-        return [NAMES[index] for index in np.flatnonzero(self.problem.free)]
-
-    def after(self, shots: Shots) -> Floats:
-        """The covariance that each window, with the twin's usual noise, would leave."""
-        information = self._grams(shots, FREE_START, 1 / np.square(self.noise))
-        identity = np.eye(len(self.covariance))
-        return np.linalg.solve(identity + self.covariance @ information, self.covariance)
-
-    def variances(self, covariances: Floats) -> Floats:
-        return np.sum(covariances * self.importance, axis=(-2, -1))
-
-    def _grams(self, shots: Shots, cut: Cut, weights: Floats) -> Floats:
-        """(window, unknown, unknown): each window's Jacobian times its transpose."""
-        problem = self.problem
-
-        def grams(block: Block) -> Floats:
-            unmoved = np.zeros((len(block), START_SIZE))
-            linear = problem.linear(block, problem.unknowns.centre, unmoved, weights)
-            jacobian = linear.jacobian.reshape(len(linear.columns), len(block), -1).swapaxes(0, 1)
-            return jacobian @ jacobian.mT
-
-        parts = np.array_split(np.arange(len(shots.pwm)), min(core_count(), len(shots.pwm)))
-        blocks = [Block(0, cut, shots.only(part), 0.0) for part in parts]
-        return np.concatenate(problem.on(blocks).each(grams))
-
-
 def _next_piece(
-    rehearsal: Rehearsal, belief: _Belief, height: float, rng: np.random.Generator
+    rehearsal: Rehearsal, belief: Belief, height: float, rng: np.random.Generator
 ) -> list[Step]:
     efforts = np.linspace(0, 1, _CANDIDATES)[:, None, None]
     pieces = random_pieces(_CANDIDATES, height, efforts, rng)
@@ -158,7 +86,7 @@ def _next_piece(
         flown = rehearsal.fly(pieces)
         within = np.flatnonzero(flown.excess <= max(flown.excess.min(), 0.0))
         covariances = belief.after(flown.shots.only(within))
-        order = np.argsort(belief.variances(covariances))
+        order = np.argsort(belief.prediction_variance(covariances))
         if generation < _GENERATIONS - 1:
             parents = pieces[within[order[:_PARENTS]]]
             pieces = crossed(parents, random_pieces(_CANDIDATES, height, 1.0, rng), rng)
@@ -181,14 +109,11 @@ def _steps(piece: Records, poses: Floats) -> list[Step]:
     ]
 
 
-def _usual_motion(twin: Twin, tank: Tank, start: Floats, rng: np.random.Generator) -> list[Shots]:
+def _usual_motion(twin: Twin, tank: Tank, start: Floats, rng: np.random.Generator) -> Shots:
     """What the twin should predict: courses as a policy flies them, with some moderate pushes."""
-    rehearsal, shots = Rehearsal(twin, tank, start, _CANDIDATES), []
-    for _ in range(4):
-        flown = rehearsal.fly(random_pieces(_CANDIDATES, start[2], _USUAL_EFFORT, rng))
-        rehearsal.keep(flown, int(flown.excess.argmin()))
-        shots.append(flown.shots)
-    return shots
+    rehearsal = Rehearsal(twin, tank, start, _CANDIDATES)
+    first, second = (random_pieces(_CANDIDATES, start[2], _USUAL_EFFORTS, rng) for _ in range(2))
+    return rehearsal.fly(second, after=rehearsal.fly(first)).shots  # So that it starts under way.
 
 
 def _starting_place(tank: Tank) -> Floats:

@@ -18,6 +18,7 @@ STEP_SECONDS = 0.1
 LARGEST_PUSH = np.array([1.2, 1.2, 0.8, 8.0, 8.0, 5.0])
 """On each axis, in m/s² and rad/s²."""
 
+_FLOOR_ALLOWANCE = 0.1  # With a plan's own margin, enough to clear a bucket.
 _STEERING_GAIN = 0.7  # Back to the planned path, for each second.
 
 
@@ -110,10 +111,11 @@ def heading_of(poses: Floats) -> Floats:
     return 2 * np.arctan2(poses[..., 6], poses[..., 3])
 
 
-def clearance(positions: Floats, tank: Tank) -> Floats:
-    """The water between a level hull at each of `positions` and whatever bounds it."""
-    reach = np.array([HULL_RADIUS, HULL_RADIUS, HULL[2] / 2])
-    low = np.maximum(tank.water.low + reach, tank.usable.low)
+def clearance(positions: Floats, tank: Tank, tilts: Floats | float = 0.0) -> Floats:
+    """The water between the hull at each of `positions` and whatever bounds it."""
+    upwards = HULL[2] / 2 + HULL_RADIUS * np.sin(tilts)
+    reach = np.stack(np.broadcast_arrays(HULL_RADIUS, HULL_RADIUS, upwards), axis=-1)
+    low = np.maximum(np.add(tank.water.low, (0, 0, _FLOOR_ALLOWANCE)) + reach, tank.usable.low)
     high = np.minimum(tank.water.high - reach, tank.usable.high)
     room = np.minimum(positions - low, high - positions).min(axis=-1)
     for box in tank.obstacles:

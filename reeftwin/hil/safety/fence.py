@@ -12,7 +12,8 @@ from reeftwin.core.spatial import quaternion, rotate
 from reeftwin.core.tank import Tank
 from reeftwin.hil.safety.limits import SafetyLimits
 from reeftwin.twin import Twin
-from reeftwin.twin.hydrodynamics import HULL, HULL_RADIUS, total_mass
+from reeftwin.twin.coasting import Coasting, cautious, coasting_of
+from reeftwin.twin.hydrodynamics import HULL, HULL_RADIUS
 from reeftwin.twin.thrusters import MOUNTS, steady_force
 
 MARGIN = 0.12
@@ -20,8 +21,6 @@ MARGIN = 0.12
 
 _STOPPING_DELAY = 0.1  # From a fault to neutral sticks at the vehicle.
 _GOVERNOR_DELAY = 0.35  # From a lower setpoint to a lower speed.
-_LEAST_LINEAR_DRAG = 5.0  # Under quadratic drag alone a vehicle would creep on for ever.
-_UNKNOWN_MASS = 1.3  # Fitted vehicles carry up to this much more water than the published one.
 _BRAKING_GAIN = 2.5
 _FASTEST_RETREAT = 0.3
 
@@ -33,40 +32,6 @@ class Face(NamedTuple):
     clearance: float
 
 
-class _Coasting(NamedTuple):
-    """Along one axis, m dv/dt = −(linear + quadratic · v) v."""
-
-    mass: float
-    linear: float
-    quadratic: float
-
-    def distance(self, speed: float) -> float:
-        return self.mass / self.quadratic * math.log1p(self.quadratic * speed / self.linear)
-
-    def speed(self, distance: float) -> float:
-        exponent = min(self.quadratic * distance / self.mass, 10.0)
-        return self.linear / self.quadratic * math.expm1(exponent)
-
-    def speed_after(self, delay: float, distance: float) -> float:
-        """The speed that can be held for `delay`, and still coast to rest within `distance`."""
-        speed = 0.0
-        for _ in range(4):  # Newton's method, which rises to the root as the distance is concave.
-            slope = delay + self.mass / (self.linear + self.quadratic * speed)
-            speed += (distance - delay * speed - self.distance(speed)) / slope
-        return speed
-
-
-def cautious(twin: Twin) -> Twin:
-    """A twin that was never fitted may have far less drag than it says: real ones have."""
-    if twin.made_by is not None:
-        return twin
-    record, least = twin.record, (50.0, 75.0, 95.0)
-    return twin.with_parameters(
-        quadratic_drag=tuple(np.minimum(record["quadratic_drag"], least)),
-        linear_drag=tuple(np.minimum(record["linear_drag"], (6.0, 6.0, 16.0))),
-    )
-
-
 class Fence:
     def __init__(self, tank: Tank, twin: Twin, limits: SafetyLimits) -> None:
         self._water, self._usable, self._obstacles = tank.water, tank.usable, tank.obstacles
@@ -74,12 +39,7 @@ class Fence:
         self._frame = twin.frame
         self._vehicle = vehicle = cautious(twin).record
         self._reaction = _STOPPING_DELAY + vehicle["thrust_delay"] + vehicle["thrust_lag"]
-        drags = vehicle["linear_drag"].clip(_LEAST_LINEAR_DRAG), vehicle["quadratic_drag"].clip(1.0)
-        masses = np.array(total_mass(vehicle))
-        if twin.made_by is None:
-            masses[:2] *= _UNKNOWN_MASS
-        surge, sway, self._heave = map(_Coasting, *(each.tolist() for each in (masses, *drags)))
-        self._level = max(surge, sway, key=lambda axis: axis.distance(0.3))
+        self._level, self._heave = coasting_of(twin)
 
     def faces(self, position: Floats, tilt: float = 0.0) -> Iterator[Face]:
         """Whatever bounds the vehicle, with the water between it and the hull."""
@@ -152,7 +112,7 @@ class Fence:
             spare = self._limits.tether_turns - 0.25 - abs(turns)
             setpoint["yaw_rate"] *= min(max(4 * spare, 0.0), 1.0)
 
-    def _axis(self, face: Face) -> _Coasting:
+    def _axis(self, face: Face) -> Coasting:
         return self._heave if abs(face.normal[2]) > 0.7 else self._level
 
 

@@ -1,0 +1,60 @@
+"""How far a vehicle drifts with its motors off."""
+
+import math
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from reeftwin.core.arrays import Floats
+from reeftwin.twin.hydrodynamics import total_mass
+from reeftwin.twin.twin import Twin
+
+Speed = TypeVar("Speed", float, Floats)
+
+_LEAST_LINEAR_DRAG = 5.0  # Under quadratic drag alone a vehicle would creep on for ever.
+_UNKNOWN_MASS = 1.3  # Fitted vehicles carry up to this much more water than the published one.
+
+
+class Coasting(NamedTuple):
+    """Along one axis, m dv/dt = −(linear + quadratic · v) v."""
+
+    mass: float
+    linear: float
+    quadratic: float
+
+    def distance(self, speed: Speed) -> Speed:
+        return self.mass / self.quadratic * np.log1p(self.quadratic * speed / self.linear)
+
+    def speed(self, distance: float) -> float:
+        exponent = min(self.quadratic * distance / self.mass, 10.0)
+        return self.linear / self.quadratic * math.expm1(exponent)
+
+    def speed_after(self, delay: float, distance: float) -> float:
+        """The speed that can be held for `delay`, and still coast to rest within `distance`."""
+        speed = 0.0
+        for _ in range(4):  # Newton's method, which rises to the root as the distance is concave.
+            slope = delay + self.mass / (self.linear + self.quadratic * speed)
+            speed += (distance - delay * speed - self.distance(speed)) / slope
+        return speed
+
+
+def cautious(twin: Twin) -> Twin:
+    """A twin that was never fitted may have far less drag than it says: real ones have."""
+    if twin.made_by is not None:
+        return twin
+    record, least = twin.record, (50.0, 75.0, 95.0)
+    return twin.with_parameters(
+        quadratic_drag=tuple(np.minimum(record["quadratic_drag"], least)),
+        linear_drag=tuple(np.minimum(record["linear_drag"], (6.0, 6.0, 16.0))),
+    )
+
+
+def coasting_of(twin: Twin) -> tuple[Coasting, Coasting]:
+    """Along the level axis on which it drifts further, and vertically."""
+    vehicle = cautious(twin).record
+    drags = vehicle["linear_drag"].clip(_LEAST_LINEAR_DRAG), vehicle["quadratic_drag"].clip(1.0)
+    masses = np.array(total_mass(vehicle))
+    if twin.made_by is None:
+        masses[:2] *= _UNKNOWN_MASS
+    surge, sway, heave = map(Coasting, *(each.tolist() for each in (masses, *drags)))
+    return max(surge, sway, key=lambda axis: axis.distance(0.3)), heave
