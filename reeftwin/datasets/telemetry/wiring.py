@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from reeftwin.core.ardusub import MOTORS, PWM_NEUTRAL, Frame
+from reeftwin.core.ardusub import MANUAL, MOTORS, PWM_NEUTRAL, Frame
 from reeftwin.core.arrays import Floats
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.datasets.column_map import ColumnMap
@@ -13,7 +13,6 @@ from reeftwin.datasets.telemetry import streams
 from reeftwin.datasets.telemetry.readings import Readings
 
 _FRAMES: dict[float, Frame] = {1: "standard", 2: "heavy"}
-_MANUAL = 19
 
 # All in µs. The mixer truncates, so each output can be out by one.
 _ROUNDING, _CLEAR_DEMAND, _MATCH = 4, 40, 10
@@ -128,7 +127,7 @@ def _evident_directions(
         after = np.searchsorted(reading.order, readings["pwm"].order)
         return reading.values[np.maximum(after - 1, 0)], reading.values.take(after, 0, mode="clip")
 
-    manual = np.logical_and(*((status == (1, _MANUAL)).all(axis=1) for status in around("status")))
+    manual = np.logical_and(*((status == (1, MANUAL)).all(axis=1) for status in around("status")))
     before, after = around("sticks")
     steady = manual & (np.abs(after - before).max(axis=1) <= _MATCH)
     expected = mix(streams.sticks(after[steady], parameters), frame) - PWM_NEUTRAL

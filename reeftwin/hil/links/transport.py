@@ -12,6 +12,7 @@ from reeftwin.core.errors import ReeftwinError
 _NETWORK = re.compile(r"(?P<scheme>udpin|udpout|udp|tcp):(?P<host>[^:/]+):(?P<port>\d{1,5})")
 _SERIAL = re.compile(r"(?P<device>/\S+?|COM\d+)(,(?P<baud>\d+))?")
 _CONNECT_SECONDS = 3.0
+_RECEIVE_BYTES = 2**21  # The usual buffer would lose telemetry in a stall of one second.
 
 
 def open_transport(url: str) -> Any:
@@ -29,7 +30,9 @@ def open_transport(url: str) -> Any:
         if listening:  # pymavlink would share the port, and take half of another program's packets.
             with socket.socket(type=socket.SOCK_DGRAM) as probe:
                 probe.bind((host, port))
-        return mavutil.mavudp(f"{host}:{port}", input=listening)
+        transport = mavutil.mavudp(f"{host}:{port}", input=listening)
+        transport.port.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BYTES)
+        return transport
     except (ValueError, OverflowError):  # A host's name or a baud rate that can't be one.
         raise _not_an_address(url) from None
     except OSError as error:
