@@ -74,10 +74,14 @@ def fly_plan(control: Control, plan: Plan, seconds: float) -> str:
     setpoints, first = np.zeros((1, 1), SETPOINT), plan.steps[0]
     setpoint = setpoints[0, 0]
 
+    # A rehearsal is only as good as its twin.
+    measured = plan.twin.has_measured("added_mass", "quadratic_drag", "linear_spin", "buoyancy")
+    easing = _REHEARSED if measured else _UNREHEARSED
+
     def follow(step: Step) -> float:
         control.tick()
         astray = steer(step, control.pose, setpoint)
-        setpoint["push"] *= _headroom(control, _REHEARSED if plan.twin.made_by else _UNREHEARSED)
+        setpoint["push"] *= _headroom(control, easing)
         control.fence.govern(setpoint, control.pose, control.motion, control.turns)
         control.follow(setpoints)
         return astray

@@ -81,14 +81,13 @@ def _pulse(control: Control) -> None:
         rotation = pulses.marker_rotation(response, gyro_lag(telemetry.parameters))
         rig.note_markers(tuple(rotation.as_euler("xyz", degrees=True, suppress_warnings=True)))
         offset = tuple(control.twin.record["marker_offset"])
-        # A twin that was never fitted doesn't know where its markers are, but depth tells how high.
-        height = float(np.median(heights))
-        if (
-            control.twin.made_by is None
-            and not any(offset)
-            and abs(height) < _LARGEST_MARKER_HEIGHT
+        # A twin may not know where its markers are, but depth tells how high.
+        height, twin = float(np.median(heights)), control.twin
+        given = twin.made_by is None and any(offset)
+        if not (
+            given or twin.has_measured("marker_offset.z") or abs(height) >= _LARGEST_MARKER_HEIGHT
         ):
-            offset = (0.0, 0.0, height)
+            offset = (*offset[:2], height)
         return rotation, offset
 
     control.use_markers(*control.coast_through(judge))

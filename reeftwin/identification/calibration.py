@@ -21,6 +21,7 @@ from reeftwin.identification.study import opened_study, search
 from reeftwin.identification.uncertainty import (
     DETERMINED,
     calibrated,
+    contradicted,
     equivalent_noise,
     spread_of,
     uninformed,
@@ -43,11 +44,13 @@ def calibrate(
     runs: Sequence[Run],
     left_out: Sequence[dict[str, Floats]],
     *,
+    remembered: Prior | None,
     seed: int,
     trials: int,
     study_file: Path | None,
     workers: int | None,
 ) -> Twin:
+    """`remembered` is `prior` narrowed by an earlier fit. It is used if the runs agree with it."""
     blocks = cut_blocks(runs, left_out)
     unknowns = Unknowns(prior, len(runs), not all(block.cut.free_start for block in blocks))
     first = Problem.of(UNDISTURBED, unknowns, blocks, workers=workers)
@@ -61,6 +64,14 @@ def calibrate(
         estimate = problem.solve(problem.start_at(found.point), iterations=5)
         advance()
         problem = calibrated(problem, estimate)
+        changed: tuple[str, ...] = ()
+        if remembered:
+            estimate = problem.solve(estimate, iterations=4)
+            changed = _names(
+                contradicted(_with_all_physics(problem), estimate, remembered.covariance)
+            )
+            if not changed:
+                problem = replace(problem, unknowns=replace(unknowns, prior=remembered))
         estimate = problem.solve(estimate, iterations=8, tolerance=1e-4)
         advance()
         held = uninformed(problem, estimate)
@@ -75,6 +86,8 @@ def calibrate(
     history = History(
         structure=found.structure,
         trials=found.trials,
+        remembered=remembered is not None and not changed,
+        changed=changed,
         disturbances={
             run.name: {name: float(each[name]) for name in fields}
             for run, each in zip(runs, disturbances, strict=True)
@@ -86,8 +99,7 @@ def calibrate(
 
 
 def _ensemble(problem: Problem, estimate: Estimate, chosen: Flags, seed: int) -> Ensemble | None:
-    # A physical effect that didn't pay may still be real, so every one counts here.
-    whole = replace(problem, free=chosen | problem.unknowns.free_in(ALL_PHYSICS))
+    whole = _with_all_physics(replace(problem, free=chosen))
     varied = np.flatnonzero(whole.free[:PARAMETER_COUNT])
     if not len(varied):
         return None
@@ -109,13 +121,19 @@ def _ensemble(problem: Problem, estimate: Estimate, chosen: Flags, seed: int) ->
     )
 
 
+def _with_all_physics(problem: Problem) -> Problem:
+    """An effect that didn't pay may still be real, so every one counts towards the uncertainty."""
+    return replace(problem, free=problem.free | problem.unknowns.free_in(ALL_PHYSICS))
+
+
 def _names(flags: Flags) -> tuple[str, ...]:
     return tuple(NAMES[index] for index in np.flatnonzero(flags))
 
 
 def _study_name(prior: Prior, runs: Sequence[Run], seed: int) -> str:
     """The same for the same question, so that only that one is resumed."""
-    digest = hashlib.sha256(f"{reeftwin.__version__} {prior.twin.digest}".encode())
+    twin = prior.twin
+    digest = hashlib.sha256(f"{reeftwin.__version__} {twin.digest} {twin.made_by is None}".encode())
     for array in (prior.covariance, prior.free, prior.measured):
         digest.update(array.tobytes())
     for run in runs:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from reeftwin.core.arrays import Floats
+from reeftwin.core.arrays import Flags, Floats
 from reeftwin.core.errors import ReeftwinError, blaming
 from reeftwin.core.files import PathLike, Provenance, check_output, writing
 from reeftwin.core.pages import FIGURES_FILE, write_figures, write_page
@@ -21,8 +21,10 @@ from reeftwin.identification.report import report_sections
 from reeftwin.identification.result import Identification
 from reeftwin.identification.scene import measure_scene
 from reeftwin.identification.signals import Signals, world_turn
+from reeftwin.identification.standing import Standing, parameters_with
 from reeftwin.identification.study import TRIALS
 from reeftwin.twin import Twin, load_twin
+from reeftwin.twin.parameters import NAMES
 
 # Below these, a run holds nothing but noise.
 _LEAST_DEMAND = 0.06
@@ -63,35 +65,38 @@ def identify(
         "fit": fitting,
         "validation": load_runs([*fitting, *load_runs(validate)])[len(fitting) :],
     }
-    if not groups["fit"]:
+    if not fitting:
         raise ReeftwinError("name at least one run to fit")
-    _require_distinct([*groups["fit"], *groups["validation"]])
+    _require_distinct([*fitting, *groups["validation"]])
     if not mix_configurations:
-        _require_one_configuration([*groups["fit"], *groups["validation"]])
-    left_out = {run.name: _check_motion(run) for run in groups["fit"]}
-    prior = load_twin(start, groups["fit"][0].info.frame)
-    volts = np.concatenate([run.samples("battery")[1] for run in groups["fit"]])
+        _require_one_configuration([*fitting, *groups["validation"]])
+    left_out = {run.name: _check_motion(run) for run in fitting}
+    prior = load_twin(start, fitting[0].info.frame)
+    volts = np.concatenate([run.samples("battery")[1] for run in fitting])
     centre = prior.with_parameters(voltage=float(np.median(volts))) if len(volts) else prior
     measured = load_known(known)
-    configurations = {run.info.configuration for run in groups["fit"]}
+    configurations = {run.info.configuration for run in fitting}
     # An earlier twin's ensemble must neither count a run twice nor speak for another vehicle.
-    remembered = configurations == {prior.configuration} and not any(
-        run.digest in prior.fitted_on for run in groups["fit"]
-    )
+    same = configurations == {prior.configuration}
+    remembers = prior.ensemble and same and not {run.digest for run in fitting} & {*prior.fitted_on}
     with blaming("what is known" if known is measured else known):
-        belief = measured.applied_to(centre, remembered)
+        belief = measured.applied_to(centre)
+        remembered = measured.applied_to(centre, remembered=True) if remembers else None
+    if released := _fixed_before(prior, belief.free):
+        note(f"Fixed in {prior.name}, but fitted now unless --known fixes them again: {released}")
     before = {name: measure_gap(prior, group) for name, group in groups.items() if group}
 
     twin = calibrate(
         belief,
-        groups["fit"],
+        fitting,
         list(left_out.values()),
+        remembered=remembered,
         seed=seed,
         trials=trials,
         study_file=None if out is None else study_file(out),
         workers=workers,
     )
-    inputs = {run.name: run.digest for run in groups["fit"]} | {f"twin {prior.name}": prior.digest}
+    inputs = {run.name: run.digest for run in fitting} | {f"twin {prior.name}": prior.digest}
     if known is not None:
         inputs["known"] = hashlib.sha256(measured.model_dump_json().encode()).hexdigest()
     twin = twin.model_copy(
@@ -99,16 +104,14 @@ def identify(
             "name": Path(out).stem if out is not None else "identified",
             "simulated": before["fit"].simulated,
             "configuration": configurations.pop() if len(configurations) == 1 else None,
-            "fitted_on": tuple(
-                dict.fromkeys([*prior.fitted_on, *(r.digest for r in groups["fit"])])
-            ),
+            "fitted_on": tuple(dict.fromkeys([*prior.fitted_on, *(r.digest for r in fitting)])),
             "made_by": Provenance(command="identify", inputs=inputs, seed=seed),
-            "scene": measure_scene(groups["fit"], twin) or prior.scene,
+            "scene": measure_scene(fitting, twin),
         }
     )
     if out is not None:
         twin.save(out, force)
-    after = measure_gap(twin, [*groups["fit"], *groups["validation"]])
+    after = measure_gap(twin, [*fitting, *groups["validation"]])
     _write_report(after, report, figures, force)
     gaps = {
         name: (old, after.on([run.name for run in old.runs]) or after)
@@ -147,6 +150,11 @@ def gap(
             result.windows.to_parquet(draft, index=False)
     _write_report(result, report, figures, force)
     return result
+
+
+def _fixed_before(earlier: Twin, free: Flags) -> str:
+    fixed = parameters_with(earlier, Standing.FIXED) if earlier.ensemble else []
+    return ", ".join(n for n in fixed if free[NAMES.index(n)] and "velocity_offset" not in n)
 
 
 def _check_outputs(files: list[PathLike | None], figures: PathLike | None, force: bool) -> None:

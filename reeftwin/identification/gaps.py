@@ -138,10 +138,13 @@ class Gap:
 
     def description(self) -> str:
         seen = self.fitted_runs
+        named = self.twin.configuration
+        others = [run.name for run in self.runs if named and run.info.configuration != named]
         return (
             f"Errors of the twin {self.twin.name!r} after {self.horizon:g} s, over "
             f"{len(self.windows)} windows. Left out for missing measurements: {self.left_out}."
             + (f" It was fitted to {', '.join(seen)}, which flatters it." if seen else "")
+            + (f" Not of its configuration, {named!r}: {', '.join(others)}." if others else "")
             + (" These figures are simulated." if self.simulated else "")
         )
 

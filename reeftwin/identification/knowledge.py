@@ -7,7 +7,7 @@ import numpy as np
 import pydantic
 from scipy.optimize import least_squares
 
-from reeftwin.core.ardusub import PWM_NEUTRAL
+from reeftwin.core.ardusub import FACTORS, MOTORS, PWM_NEUTRAL
 from reeftwin.core.arrays import Flags, Floats
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike, Settings
@@ -121,6 +121,9 @@ class Known(Settings):
         deviations = [self.priors[name].deviation if name in self.priors else 0.0 for name in names]
         above, below = (standardise(twin.vector + sign * np.array(deviations)) for sign in (1, -1))
         free = FITTED & ~np.isin(names, list(fixed)) | measured
+        absent = [f"motor_gain.{motor + 1}" for motor in range(len(FACTORS[twin.frame]), MOTORS)]
+        free &= ~np.isin(NAMES, absent)
+        measured &= free
         # What the lab has measured replaces what the ensemble knew of it.
         kept = free & ~measured & ~np.isin(names, list(stand))
         variances = np.where(measured, (above - below) / 2, 1.0) ** 2

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from reeftwin.core.arrays import Floats, Records
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike, Provenance, check_output
-from reeftwin.core.progress import progress
+from reeftwin.core.progress import note, progress
 from reeftwin.core.tank import Tank, load_tank
 from reeftwin.identification.belief import Belief
 from reeftwin.identification.candidates import (
@@ -50,6 +50,7 @@ def design(
         raise ReeftwinError("a plan lasts from {:g} to {:g} s".format(*SECONDS_LIMITS))
     twin = load_twin(twin)
     basin = load_tank(tank or (twin.scene.tank if twin.scene else None))
+    note(f"For a tank of {basin.description()}")
     start, rng = _starting_place(basin), np.random.default_rng(seed)
     centred = cautious(twin).with_parameters(marker_offset=(0, 0, 0), velocity_offset=(0, 0, 0))
     pieces = round(seconds / (PIECE_STEPS * STEP_SECONDS))
@@ -68,7 +69,7 @@ def design(
         made_by=Provenance(command="design", inputs={f"twin {twin.name}": twin.digest}, seed=seed),
         variance_left=float(belief.prediction_variance(belief.covariance) / variance),
         narrowing={n: s for n, s in zip(belief.names, shares, strict=True) if "residual" not in n},
-        twin=twin.model_copy(update={"scene": None, "history": None, "ensemble": None}),
+        twin=twin.model_copy(update={"scene": None, "history": None}),
         steps=tuple(steps),
     )
     if out is not None:

@@ -9,7 +9,12 @@ from reeftwin.core.arrays import Floats
 from reeftwin.datasets.quality import describe
 from reeftwin.identification.gaps import Gap
 from reeftwin.identification.scene import scene_warnings
-from reeftwin.identification.standing import Standing, parameter_table, parameters_with
+from reeftwin.identification.standing import (
+    Standing,
+    parameter_table,
+    parameters_with,
+    warnings_about,
+)
 from reeftwin.twin import Twin
 
 
@@ -44,6 +49,7 @@ class Identification:
             "structure": history and history.structure.model_dump(),
             "undetermined": self.undetermined,
             "weakly_determined": ensemble.weakly_determined if ensemble else (),
+            "changed": history.changed if history else (),
             "at_bounds": self.at_bounds,
             "left_out": {
                 run: {cause: spans.tolist() for cause, spans in causes.items()}
@@ -72,12 +78,15 @@ class Identification:
 
     def findings(self) -> list[str]:
         """What was chosen, and what to be wary of, a line each."""
-        lines = []
+        lines = warnings_about(self.twin)
         if history := self.twin.history:
             terms = ", ".join(history.structure.terms).replace("_", " ") or "no optional part"
             lines.append(
                 f"Chosen: {terms}; disturbance in each run: {history.structure.disturbance}"
             )
+            if self.prior.made_by:
+                kept = "and its ensemble narrowed" if history.remembered else "but it didn't narrow"
+                lines.append(f"Other parts are as in {self.prior.name}, {kept} the priors.")
         lines.append(
             f"Undetermined, so left at their priors: {', '.join(self.undetermined) or 'none'}"
         )

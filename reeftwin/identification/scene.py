@@ -20,21 +20,23 @@ def measure_scene(runs: Sequence[Run], twin: Twin) -> MeasuredScene | None:
     """The tank, surface and tracked objects of `runs`, or None if they show none of these.
 
     `twin` says where the markers are on the vehicle. Runs carry no date, so where they differ,
-    a later one in `runs` counts as the newer.
+    a later one in `runs` counts as the newer. What they don't show is kept from the twin's scene.
     """
     tank = next((run.info.tank for run in reversed(runs) if run.info.tank), None)
+    earlier = twin.scene if twin.scene and _same_basin(twin.scene.described, tank) else None
     here = [run for run in runs if _same_basin(run.info.tank, tank)]
     heights = (surface_height(run, twin.parameters["marker_offset"]) for run in here)
     surfaces = [round(height, _DECIMALS) for height in heights if height is not None]
     objects = _tracked_objects(here)
     if not (tank or surfaces or objects):
-        return None
+        return earlier
+    earlier = earlier or MeasuredScene()
     return MeasuredScene(
-        described=tank,
+        described=tank or earlier.described,
         # Of two runs that differ, the lower claims no water that may not be there.
-        surface=statistics.median_low(surfaces) if surfaces else None,
+        surface=statistics.median_low(surfaces) if surfaces else earlier.surface,
         surface_range=round(float(np.ptp(surfaces)), _DECIMALS) if surfaces else 0.0,
-        objects=objects,
+        objects=objects or earlier.objects,
         other_runs=tuple(run.name for run in runs if not _same_basin(run.info.tank, tank)),
     )
 

@@ -5,13 +5,24 @@ from enum import StrEnum
 import numpy as np
 import pandas as pd
 
+from reeftwin.core.ardusub import FACTORS
+from reeftwin.core.mixer import HORIZONTAL_MOTORS
 from reeftwin.identification.unknowns import omitted_from
 from reeftwin.twin import Twin
-from reeftwin.twin.parameters import LOWER, NAMES, SCALARS, UPPER, elements_of, standardise
+from reeftwin.twin.parameters import (
+    LOWER,
+    NAMES,
+    SCALARS,
+    UPPER,
+    as_records,
+    elements_of,
+    standardise,
+)
 
 LEARNED = elements_of("thrust_residual")
 """These mean nothing one by one, so tables for reading leave them out."""
 
+_WEAK_MOTOR = 0.8
 _AT_BOUND = 0.02  # In widths of the prior.
 
 
@@ -23,6 +34,7 @@ class Standing(StrEnum):
     NOT_CHOSEN = "not chosen"
     """Its part of the model didn't improve the held-out predictions."""
     FIXED = "fixed"
+    NO_INTERVAL = "no interval"
 
 
 def parameter_frame(twin: Twin) -> pd.DataFrame:
@@ -56,6 +68,31 @@ def parameter_table(twin: Twin, **others: Twin) -> pd.DataFrame:
     return table[~LEARNED]
 
 
+def warnings_about(twin: Twin) -> list[str]:
+    """What a fit says of the vehicle itself, a line each."""
+    lines, gains = [], as_records(twin.members)["motor_gain"][:, : len(FACTORS[twin.frame])]
+    for first, group in zip(
+        (0, HORIZONTAL_MOTORS), np.hsplit(gains, [HORIZONTAL_MOTORS]), strict=True
+    ):
+        for motor, own in enumerate(group.T):
+            shares = own / np.maximum(np.median(np.delete(group, motor, axis=1), axis=1), 1e-6)
+            if np.quantile(shares, 0.975) < _WEAK_MOTOR:
+                lines.append(
+                    f"Check motor {first + motor + 1}: it gives {np.median(shares):.0%} of the "
+                    "thrust of the others in its group."
+                )
+    if changed := [
+        name
+        for name in (twin.history.changed if twin.history else ())
+        if not LEARNED[NAMES.index(name)]
+    ]:
+        lines.append(
+            f"The vehicle seems to have changed since the earlier twin, in {', '.join(changed)}. "
+            "If so, give its runs a new configuration."
+        )
+    return lines
+
+
 def _rounded(value: float) -> str:
     return f"{round(value, 5) + 0:.3g}"
 
@@ -63,7 +100,7 @@ def _rounded(value: float) -> str:
 def _standings(twin: Twin) -> list[Standing]:
     ensemble, history = twin.ensemble, twin.history
     if ensemble is None:
-        return [Standing.FIXED] * len(NAMES)
+        return [Standing.FIXED if history else Standing.NO_INTERVAL] * len(NAMES)
     omitted = omitted_from(history.structure) if history else np.zeros(len(NAMES), dtype=bool)
     room = np.abs(standardise([LOWER, UPPER]) - standardise(twin.vector)).min(axis=0)
 

@@ -19,6 +19,7 @@ DETERMINED = 0.5
 """The runs determine a parameter if they narrow its declared prior to this share, or less."""
 
 _UNINFORMED = 0.7  # Any wider, and the runs say less about a parameter than its prior does.
+_SURPRISING = 3.5  # Standard deviations.
 _FEWEST_BLOCKS = 3
 _LEAST_VARIANCE = 1e-10
 
@@ -125,3 +126,17 @@ def uninformed(problem: Problem, estimate: Estimate) -> Flags:
             covariance - np.outer(gain, covariance[widest]),
         )
     return held
+
+
+def contradicted(problem: Problem, estimate: Estimate, earlier: Floats) -> Flags:
+    """The parameters in which a fit under wide priors disagrees with their centre, given the
+    covariance of the `earlier` fit that gave it. None do, if the vehicle may be the same."""
+    spread, free = spread_of(problem, estimate), problem.free[:PARAMETER_COUNT]
+    count = int(free.sum())
+    moved = ((estimate.point - problem.unknowns.centre)[problem.free] + spread.to_optimum)[:count]
+    covariance = spread.covariance[:count, :count] + earlier[np.ix_(free, free)]
+    surprise = np.zeros(PARAMETER_COUNT)
+    surprise[free] = np.abs(moved) / np.sqrt(np.diag(covariance))
+    # A change may also show only in a combination, and then the most surprising one is named.
+    jointly = moved @ np.linalg.solve(covariance, moved) > 2 * count + _SURPRISING**2
+    return (surprise > _SURPRISING) | (jointly & (surprise == surprise.max()))

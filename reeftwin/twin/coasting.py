@@ -7,10 +7,12 @@ import numpy as np
 
 from reeftwin.core.arrays import Floats
 from reeftwin.twin.hydrodynamics import total_mass
+from reeftwin.twin.parameters import LINEAR
 from reeftwin.twin.twin import Twin
 
 Speed = TypeVar("Speed", float, Floats)
 
+_LOW_DRAGS = {"quadratic_drag": (50.0, 75.0, 95.0), "linear_drag": (6.0, 6.0, 16.0)}
 _LEAST_LINEAR_DRAG = 5.0  # Under quadratic drag alone a vehicle would creep on for ever.
 _UNKNOWN_MASS = 1.3  # Fitted vehicles carry up to this much more water than the published one.
 
@@ -39,14 +41,15 @@ class Coasting(NamedTuple):
 
 
 def cautious(twin: Twin) -> Twin:
-    """A twin that was never fitted may have far less drag than it says: real ones have."""
-    if twin.made_by is not None:
-        return twin
-    record, least = twin.record, (50.0, 75.0, 95.0)
-    return twin.with_parameters(
-        quadratic_drag=tuple(np.minimum(record["quadratic_drag"], least)),
-        linear_drag=tuple(np.minimum(record["linear_drag"], (6.0, 6.0, 16.0))),
-    )
+    """Drag that no fit has measured may be far less than the twin says: real vehicles' is."""
+    drags = {
+        name: tuple(
+            value if twin.has_measured(f"{name}.{axis}") else min(value, least)
+            for axis, value, least in zip(LINEAR, twin.record[name], leasts, strict=True)
+        )
+        for name, leasts in _LOW_DRAGS.items()
+    }
+    return twin.with_parameters(**drags)
 
 
 def coasting_of(twin: Twin) -> tuple[Coasting, Coasting]:
@@ -54,7 +57,7 @@ def coasting_of(twin: Twin) -> tuple[Coasting, Coasting]:
     vehicle = cautious(twin).record
     drags = vehicle["linear_drag"].clip(_LEAST_LINEAR_DRAG), vehicle["quadratic_drag"].clip(1.0)
     masses = np.array(total_mass(vehicle))
-    if twin.made_by is None:
+    if not twin.has_measured("added_mass.surge", "added_mass.sway"):
         masses[:2] *= _UNKNOWN_MASS
     surge, sway, heave = map(Coasting, *(each.tolist() for each in (masses, *drags)))
     return max(surge, sway, key=lambda axis: axis.distance(0.3)), heave

@@ -28,6 +28,10 @@ class History(Settings):
     trials: tuple[Trial, ...]
     disturbances: dict[str, dict[str, float]]
     """What was fitted to each run alone, and is no part of the twin."""
+    remembered: bool = False
+    """Whether the ensemble of the twin that it continues narrowed the priors."""
+    changed: tuple[str, ...] = ()
+    """The parameters in which the runs contradict that ensemble."""
 
     @property
     def best(self) -> Trial:

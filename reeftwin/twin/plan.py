@@ -19,6 +19,8 @@ LARGEST_PUSH = np.array([1.2, 1.2, 0.8, 8.0, 8.0, 5.0])
 """On each axis, in m/s² and rad/s²."""
 
 _FLOOR_ALLOWANCE = 0.1  # With a plan's own margin, enough to clear a bucket.
+_LARGEST_CLIMB = 1.0
+_LEAST_ROOM = 0.2  # With less, a flight would spend its time against the fence's governor.
 _STEERING_GAIN = 0.7  # Back to the planned path, for each second.
 
 
@@ -27,9 +29,9 @@ class Step(Settings):
 
     position: tuple[float, float, float]
     heading: float
-    surge: float
-    sway: float
-    yaw_rate: float
+    surge: float = pydantic.Field(ge=-1, le=1)
+    sway: float = pydantic.Field(ge=-1, le=1)
+    yaw_rate: float = pydantic.Field(ge=-1, le=1)
     height: float
     push: tuple[float, float, float, float, float, float]
 
@@ -37,6 +39,8 @@ class Step(Settings):
     def _gentle(self) -> Self:
         if (np.abs(self.push) > LARGEST_PUSH).any():
             raise ValueError(f"a push is larger than {LARGEST_PUSH.tolist()}")
+        if abs(self.height - self.position[2]) > _LARGEST_CLIMB:
+            raise ValueError(f"the height is over {_LARGEST_CLIMB:g} m from the path")
         return self
 
     def at_rest(self) -> "Step":
@@ -64,9 +68,10 @@ class Plan(Document):
 
     def description(self) -> str:
         narrowest = sorted(self.narrowing, key=self.narrowing.__getitem__)[:5]
+        left = max(self.variance_left, 0.01)
         return (
-            f"{self.seconds:g} s, expected to leave {self.variance_left:.0%} of the twin's "
-            f"prediction variance. It narrows most: {', '.join(narrowest)}."
+            f"{self.seconds:g} s, expected to leave about {left:.0%} of the twin's prediction "
+            f"variance. It narrows most: {', '.join(narrowest)}."
         )
 
     def step_at(self, seconds: float) -> Step:
@@ -74,10 +79,10 @@ class Plan(Document):
 
     def require_room_in(self, tank: Tank) -> None:
         positions = np.array([step.position for step in self.steps])
-        if clearance(positions, tank).min() < 0:
+        if clearance(positions, tank).min() < _LEAST_ROOM:
             raise ReeftwinError(
-                "not arming: the plan's path leaves this tank's free water; design it again with "
-                "--tank"
+                "not arming: the plan's path comes too near this tank's bounds; design it again "
+                "with --tank"
             )
 
     def save(self, path: PathLike, force: bool = False) -> None:

@@ -76,6 +76,13 @@ class Twin(Document):
         """A SHA-256 of the vehicle itself, whatever its name."""
         return hashlib.sha256(self.frame.encode() + self.vector.tobytes()).hexdigest()
 
+    def has_measured(self, *names: str) -> bool:
+        """Whether a fit determined all of these parameters, or those whose names start so."""
+        if self.made_by is None or self.ensemble is None:
+            return self.made_by is not None
+        vague = (*self.ensemble.undetermined, *self.ensemble.weakly_determined)
+        return not any(name.startswith(names) for name in vague)
+
     def with_parameters(self, **parameters: Value) -> Self:
         """A copy with some parameters changed."""
         values = {**dict(self), "parameters": {**self.parameters, **parameters}}

@@ -3,9 +3,14 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.tank import load_tank
 from reeftwin.datasets import import_run
 from reeftwin.identification import gap, identify
 from reeftwin.twin import load_twin
+from reeftwin.twin.coasting import coasting_of
+from reeftwin.twin.measured_scene import MeasuredScene
+from reeftwin.twin.parameters import NAMES
+from tests.identification.support import noisy
 from tests.support import POSE, rotations, run_of, simulated_log
 
 HIDDEN = load_twin().with_parameters(
@@ -109,6 +114,7 @@ def test_continuing_from_a_twin_keeps_what_a_new_run_cannot_show(log):
     assert name not in continued.ensemble.undetermined
     low, high = continued.ensemble.intervals[name]
     assert low < HIDDEN.parameters["quadratic_spin_drag"][2] < high < 2 * low
+    assert continued.history.remembered
     assert continued.fitted_on == (*earlier.fitted_on, run.digest)
 
 
@@ -130,3 +136,41 @@ def test_real_motion_capture_meets_its_target(real_data, examples, tmp_path):
     _, after = identify(runs.values(), validate=validation, trials=1).gaps["validation"]
     assert after.position_mm <= 55
     assert after.attitude_deg <= 14
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"net_buoyancy": -2.0}, "net_buoyancy"),
+        ({"motor_gain": (1, 1, 0.3, *[1] * 5)}, "motor_gain.3"),
+    ],
+)
+def test_an_earlier_twin_does_not_overrule_a_vehicle_that_has_changed(log, change, named):
+    earlier, changed = identify(run_of(noisy(log)), trials=1).twin, HIDDEN.with_parameters(**change)
+    run = run_of(noisy(simulated_log(changed, 30, seed=2, effort=1)), name="later")
+    result = identify(run, start=earlier, trials=1)
+    assert named in result.summary()["changed"] and not result.twin.history.remembered
+    low, high = result.twin.ensemble.intervals[named]
+    assert low < changed.vector[NAMES.index(named)] < high
+    assert ("Check motor 3: it gives 30%" in result.findings()[0]) == ("motor" in named)
+    assert "seems to have changed" in " ".join(result.findings())
+
+
+def test_the_fence_does_not_trust_drag_that_the_runs_never_showed():
+    log = simulated_log(HIDDEN, 30, effort=np.array([0, 0, 1, 0, 0, 1]))
+    twin = identify(run_of(noisy(log)), trials=1).twin
+    truth = HIDDEN.model_copy(update={"made_by": twin.made_by})
+    assert coasting_of(twin)[0].distance(0.4) > coasting_of(truth)[0].distance(0.4)
+
+
+def test_a_standard_frame_has_no_motors_seven_and_eight(log):
+    intervals = identify(run_of(log.iloc[:100], frame="standard"), trials=1).summary()["intervals"]
+    assert "motor_gain.6" in intervals and "motor_gain.7" not in intervals
+
+
+def test_continuing_keeps_the_earlier_tank(log):
+    tank = load_tank(None).model_copy(update={"x": (-50, 50)})
+    earlier = HIDDEN.model_copy(update={"scene": MeasuredScene(described=tank)})
+    run = run_of(log.iloc[:100])
+    run.streams["depth"] = log[["time"]].iloc[:100].assign(depth=20 - log["z"])
+    assert identify(run, start=earlier, trials=1).twin.scene.described == tank

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from reeftwin.identification.gaps import Gap
-from reeftwin.identification.standing import Standing, parameters_with
+from reeftwin.identification.standing import Standing, parameters_with, warnings_about
 from reeftwin.twin import Twin, load_twin
+from reeftwin.twin.parameters import NAMES, standardise
 
 _CLEARLY_BETTER, _MUCH_WORSE = 0.8, 1.5
 # Motion can't tell these from added inertia and added mass, and no prediction needs it to.
@@ -16,7 +19,7 @@ def next_steps(gap: Gap) -> list[str]:
     twin = gap.twin
     if twin.made_by is None:
         return [f"{twin.name} wasn't fitted to your vehicle. Fit a twin with reeftwin identify."]
-    steps = [*_about_the_gap(gap), *_about_the_parameters(twin)]
+    steps = [*warnings_about(twin), *_about_the_gap(gap), *_about_the_parameters(twin)]
     if (judged := gap.on_unseen_runs()) and _beats_the_baseline(judged):
         steps.append(
             f"On runs that it hasn't seen, the twin is typically {judged.position_mm:.0f} mm and "
@@ -57,6 +60,8 @@ def _about_the_parameters(twin: Twin) -> Iterator[str]:
             "Weigh the vehicle, and give its mass with --known. The twin has the published "
             f"{twin.parameters['mass']:g} kg, and its other masses and forces scale with that."
         )
+    if twin.history is None:
+        yield "Fit the twin again with reeftwin identify, to get intervals and an ensemble."
     unsure = parameters_with(twin, Standing.UNDETERMINED) + parameters_with(twin, Standing.WEAK)
     if unsure := [name for name in unsure if not name.startswith(_ALWAYS_OPEN)]:
         yield (
@@ -69,7 +74,9 @@ def _about_the_parameters(twin: Twin) -> Iterator[str]:
             "Log the PWM at 50 Hz, as reeftwin record does, and check the clocks. The thrusters' "
             "delay is at its bound, so the commands may be sampled slowly or stamped late."
         )
-    if others := [name for name in bounded if name != "thrust_delay"]:
+    # An effect of zero is merely absent.
+    sizes = dict(zip(NAMES, np.abs(standardise(twin.vector)), strict=True))
+    if others := [n for n in bounded if sizes[n] > 1 and n != "thrust_delay"]:
         yield (
             f"Don't quote {', '.join(others)} as measured. A value at its bound may stand in for "
             "something that the model lacks."
