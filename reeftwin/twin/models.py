@@ -28,7 +28,7 @@ CORAL_RADIUS, CORAL_HEIGHT = 0.1, 0.25
 
 _SEEN = {"contype": 0, "conaffinity": 0}
 _FIXED = {"contype": 0, "conaffinity": 1}
-_UNSEEN_GROUP = 3
+UNSEEN_GROUP = 3
 _HULL_VERTICES = 64  # Of a mesh's convex hull, which is what contacts meet.
 _COLOURS = {
     "healthy_coral": (1.0, 0.45, 0.1, 1),
@@ -79,7 +79,7 @@ def vehicle_model(twin: Twin) -> Any:
 
 def add_hull_shapes(body: Any, twin: Twin) -> None:
     length, width, height = np.array(HULL) / 2
-    body.add("geom", name="hull", type="box", size=(length, width, height), group=_UNSEEN_GROUP)
+    body.add("geom", name="hull", type="box", size=(length, width, height), group=UNSEEN_GROUP)
     add_seen = partial(body.add, "geom", rgba=(0.08, 0.08, 0.1, 1), **_SEEN)
     add_seen(type="capsule", fromto=(-0.14, 0, 0.05, 0.14, 0, 0.05), size=(0.056,))
     add_seen(type="capsule", fromto=(0.1, 0, GRIPPER[2], *GRIPPER), size=(0.018,))
@@ -99,7 +99,7 @@ def coral_model(kind: str) -> Any:
     model = empty_model(kind)
     add = model.worldbody.add
     half = CORAL_HEIGHT / 2
-    add("geom", type="sphere", pos=(0, 0, half), size=(half,), group=_UNSEEN_GROUP, **_FIXED)
+    add("geom", type="sphere", pos=(0, 0, half), size=(half,), group=UNSEEN_GROUP, **_FIXED)
     add_branch = partial(add, "geom", type="capsule", rgba=_COLOURS[kind], **_SEEN)
     add_branch(fromto=(0, 0, 0, 0, 0, CORAL_HEIGHT - 0.02), size=(0.02,))
     for branch in range(4):

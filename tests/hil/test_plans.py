@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from reeftwin.core.errors import ReeftwinError
+from reeftwin.hil.recording import record
 from reeftwin.hil.virtual_tank import TankSettings
 from reeftwin.hil.virtual_tank.hidden import draw_hidden
 from reeftwin.identification import design
@@ -30,7 +31,7 @@ def test_a_plan_for_another_tank_or_vehicle_arms_nothing(fresh_tank, plan, out):
     tank = fresh_tank()
     elsewhere = tank.tank.model_copy(update={"x": (1.0, 7.0), "tracked": None})
     with pytest.raises(ReeftwinError, match="design it again with --tank"):
-        listen(tank, out, excite=True, plan=plan, tank=elsewhere, confirm=None)
+        record(tank.vehicle_url, tank.mocap_address, out, excite=True, plan=plan, tank=elsewhere)
     ballasted = plan.twin.model_copy(update={"configuration": "ballast"})
     with pytest.raises(ReeftwinError, match="configuration 'ballast'"):
         excite(tank, out, plan=plan.model_copy(update={"twin": ballasted}))

@@ -1,0 +1,87 @@
+"""A pinhole camera, on each vehicle or anywhere else."""
+
+import math
+
+import numpy as np
+import pydantic
+from scipy.spatial.transform import Rotation
+
+from reeftwin.core.arrays import Floats, Ints, Records
+from reeftwin.core.files import Settings
+from reeftwin.core.workers import core_count, in_threads
+from reeftwin.twin.camera.casting import Buffers, Images, Lens, draw
+
+_PIXELS_PER_THREAD = 100_000  # With fewer, starting a thread costs more than it saves.
+
+
+class CameraSettings(Settings):
+    """By default the BlueROV2's own camera, tilted down to see the floor ahead. In degrees."""
+
+    width: int = pydantic.Field(default=64, ge=2, le=4096)
+    height: int = pydantic.Field(default=64, ge=2, le=4096)
+    horizontal_view: float = pydantic.Field(default=80, gt=0, lt=170)
+    vertical_view: float = pydantic.Field(default=64, gt=0, lt=170)
+    tilt: float = pydantic.Field(default=35, ge=-90, le=90)
+    """Downwards."""
+    position: tuple[float, float, float] = (0.2, 0.0, 0.05)
+
+
+class Camera:
+    """It draws `shapes`, whose carriers are each world's vehicles and then its objects."""
+
+    def __init__(self, shapes: Records, settings: CameraSettings | None = None) -> None:
+        self.settings = settings = settings or CameraSettings()
+        self._shapes = shapes
+        lefts = _rays(settings.horizontal_view, settings.width)
+        ups = _rays(settings.vertical_view, settings.height)
+        self._lens = Lens(lefts, ups, np.sqrt(1 + lefts**2 + ups[:, None] ** 2).ravel())
+
+    def from_vehicles(self, poses: Floats, objects: Floats, optics: Records) -> Images:
+        """(world, agent) images, each without its own vehicle. The arguments are a `WorldState`'s,
+        with `optics` for each world."""
+        worlds, agents = np.indices(poses.shape[:2]).reshape(2, -1)
+        flat = poses.reshape(-1, 7)
+        attitudes = Rotation.from_quat(flat[:, 3:].copy(), scalar_first=True)
+        looking = attitudes * Rotation.from_euler("y", self.settings.tilt, degrees=True)
+        places = flat[:, :3] + attitudes.apply(self.settings.position)
+        eyes = np.hstack([places, looking.as_quat(scalar_first=True)])
+        images = self._draw(eyes, worlds, agents, _carriers(poses, objects), optics)
+        return Images(*(each.reshape(*poses.shape[:2], *each.shape[1:]) for each in images))
+
+    def from_eyes(self, eyes: Floats, poses: Floats, objects: Floats, optics: Records) -> Images:
+        """An image of each world, from a camera whose own pose is that row of `eyes`."""
+        worlds = np.arange(len(eyes))
+        return self._draw(eyes, worlds, np.full(len(eyes), -2), _carriers(poses, objects), optics)
+
+    def _draw(
+        self, eyes: Floats, worlds: Ints, own: Ints, carriers: Floats, optics: Records
+    ) -> Images:
+        size = len(eyes), self.settings.height, self.settings.width
+        images = Images(
+            np.empty((*size, 3), np.uint8), np.empty(size, np.float32), np.empty(size, np.uint8)
+        )
+
+        def draw_part(views: slice) -> None:
+            part, buffers = Images(*(each[views] for each in images)), Buffers.for_lens(self._lens)
+            viewed = eyes[views], worlds[views], carriers, own[views], optics
+            draw(self._shapes, *viewed, self._lens, buffers, part)
+
+        threads = min(core_count(), math.ceil(math.prod(size) / _PIXELS_PER_THREAD))
+        share = math.ceil(len(eyes) / threads)
+        parts = [slice(first, first + share) for first in range(0, len(eyes), share)]
+        if len(parts) == 1:
+            draw_part(parts[0])
+        else:
+            in_threads(draw_part, parts)
+        return images
+
+
+def _rays(degrees: float, count: int) -> Floats:
+    """Through the pixels' centres, from the left or the top."""
+    centres = 1 - (2 * np.arange(count) + 1) / count
+    return (math.tan(math.radians(degrees) / 2) * centres).astype(np.float32)
+
+
+def _carriers(poses: Floats, objects: Floats) -> Floats:
+    upright = np.broadcast_to((1.0, 0.0, 0.0, 0.0), (*objects.shape[:2], 4))
+    return np.concatenate([poses, np.concatenate([objects, upright], axis=-1)], axis=1)
