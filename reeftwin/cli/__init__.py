@@ -1,6 +1,8 @@
 """The `reeftwin` command. Each module imports the library only when it runs, to start quickly."""
 
 import sys
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -45,6 +47,19 @@ _COMMANDS = (
 )
 for module in _COMMANDS:
     app.command(module.__name__.rpartition(".")[2].rstrip("_").replace("_", "-"))(module.command)
+
+
+@app.callback()
+def _before_any_command(
+    tasks: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE.py", help="Run this first, to add your tasks."),
+    ] = None,
+) -> None:
+    for path in tasks or ():
+        from reeftwin.policies.tasks import load_tasks
+
+        load_tasks(path)
 
 
 def main() -> None:

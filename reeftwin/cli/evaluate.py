@@ -22,6 +22,9 @@ def command(
         Path | None,
         typer.Option(metavar="FILE.png", help="[default: a new POLICY-paths.png beside it]"),
     ] = None,
+    video: Annotated[
+        Path | None, typer.Option(metavar="FILE.mp4", help="Film the first layout.")
+    ] = None,
     json: Json = False,
     force: Force = False,
 ) -> None:
@@ -31,11 +34,19 @@ def command(
 
     plot = plot or unused_path(Path(f"{policy.resolve()}-paths.png"))
     result = evaluate(
-        policy, twin=twin, tank=tank, episodes=episodes, seed=seed, plot=plot, force=force
+        policy,
+        twin=twin,
+        tank=tank,
+        episodes=episodes,
+        seed=seed,
+        plot=plot,
+        video=video,
+        force=force,
     )
     if json:
         print_json(result.summary() | {"plot": str(plot)})
         return
     print(result.description(), end="\n\n")
     print_table(result.table())
-    print(f"Saved {plot}")
+    for path in filter(None, (plot, video)):
+        print(f"Saved {path}")

@@ -7,16 +7,27 @@ from reeftwin.cli.options import Force
 
 
 def command(
-    twin: Annotated[str, typer.Argument(metavar="TWIN", help="A twin file, von-benzon or wu.")],
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="TWIN|POLICY", help="A twin file, von-benzon, wu or a policy's folder."
+        ),
+    ],
     out: Annotated[
         Path | None,
-        typer.Option(metavar="FOLDER", help="The folder to write. [default: TWIN-export, here]"),
+        typer.Option(metavar="PATH", help="[default: TWIN-export or POLICY.onnx, here]"),
     ] = None,
     force: Force = False,
 ) -> None:
-    """Write a twin as models for MuJoCo and Gazebo."""
+    """Write a twin as models for MuJoCo and Gazebo, or a policy as ONNX."""
+    if (Path(source) / "policy.json").is_file():
+        from reeftwin.policies import export_policy
+
+        model = export_policy(source, out or f"{Path(source).resolve().name}.onnx", force=force)
+        print(f"Saved {model}")
+        return
     from reeftwin.twin.export import GAZEBO_FOLDER, MJCF_FILE, export_twin
 
-    folder = export_twin(twin, out or f"{Path(twin).stem}-export", force=force)
+    folder = export_twin(source, out or f"{Path(source).stem}-export", force=force)
     print(f"Saved {folder / MJCF_FILE} for MuJoCo, and {folder / GAZEBO_FOLDER} for Gazebo")
     print("Each model opens with a list of what it can't express.")

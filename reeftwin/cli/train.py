@@ -7,7 +7,7 @@ from reeftwin.cli.options import Force, Seed
 
 
 def command(
-    task: Annotated[str, typer.Argument(metavar="TASK", help="The task: coral.")],
+    task: Annotated[str, typer.Argument(metavar="TASK", help="coral, or one from --tasks.")],
     out: Annotated[Path, typer.Option(metavar="POLICY", help="The folder to write.")],
     twin: Annotated[
         str, typer.Option("--twin", metavar="TWIN", help="A twin file, von-benzon or wu.")

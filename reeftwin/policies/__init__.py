@@ -1,8 +1,17 @@
 """Tasks, and training and evaluating policies on them."""
 
 from reeftwin.policies.evaluation import Evaluation, evaluate
+from reeftwin.policies.export import export_policy
 from reeftwin.policies.policy import Policy, load_policy
 from reeftwin.policies.training import train
 from reeftwin.policies.vec_env import make_vec_env
 
-__all__ = ["Evaluation", "Policy", "evaluate", "load_policy", "make_vec_env", "train"]
+__all__ = [
+    "Evaluation",
+    "Policy",
+    "evaluate",
+    "export_policy",
+    "load_policy",
+    "make_vec_env",
+    "train",
+]

@@ -1,16 +1,20 @@
 """A task running on a plant: what training, evaluation and flight share."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pydantic
+from gymnasium import spaces
 
 from reeftwin.core.arrays import Flags, Floats, Ints
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike, Settings
 from reeftwin.core.tank import Tank, load_tank
+from reeftwin.policies.sight import Sight
 from reeftwin.policies.tasks import Task, task_named
 from reeftwin.twin import Twin
+from reeftwin.twin.camera import CameraSettings
 from reeftwin.twin.plant import Layout, Plant, TwinPlant
 from reeftwin.twin.sensors import Noise
 
@@ -27,18 +31,45 @@ class Setup(Settings):
     """How far training varies a twin that has no ensemble, in widths of each prior."""
     floor: pydantic.NonNegativeFloat = 0.1
     """How far it varies each member of an ensemble, for what the model lacks."""
+    camera: CameraSettings | None = None
+    """Given one, a policy observes its image and not the state."""
 
     @classmethod
     def create(
-        cls, task: str, tank: Tank | PathLike | None = None, settings: dict[str, Any] | None = None
+        cls,
+        task: str,
+        tank: Tank | PathLike | None = None,
+        settings: dict[str, Any] | None = None,
+        obs: str = "state",
     ) -> Self:
         """With every default written out, so that a saved policy outlives a change to them."""
+        if obs not in ("state", "camera"):
+            raise ReeftwinError(f"no observation is named {obs!r}; the choices: state, camera")
+        camera = CameraSettings() if obs == "camera" else None
         complete = task_named(task).Settings.checked(settings or {}, task).model_dump()
-        return cls(task=task, settings=complete, tank=load_tank(tank))
+        return cls(task=task, settings=complete, tank=load_tank(tank), camera=camera)
 
     def make_task(self, worlds: int) -> Task:
         kind = task_named(self.task)
         return kind(kind.Settings.checked(self.settings, self.task), self.tank, worlds)
+
+
+def spaces_of(task: Task, camera: CameraSettings | None = None) -> tuple[spaces.Space, spaces.Box]:
+    """One agent's observations and actions."""
+    actions = spaces.Box(-1.0, 1.0, (task.action_size,), np.float32)
+    size = task.instrument_size if camera else task.observation_size
+    vector = spaces.Box(-np.inf, np.inf, (size,), np.float32)
+    if camera is None:
+        return vector, actions
+    image = spaces.Box(0, 255, (camera.height, camera.width, 3), np.uint8)
+    return spaces.Dict(image=image, vector=vector), actions
+
+
+def each_array(function: Callable[..., Any], *observations: Any) -> Any:
+    """Apply `function` to observations that are arrays, or to each entry of dictionaries."""
+    if isinstance(observations[0], dict):
+        return {key: function(*(each[key] for each in observations)) for key in observations[0]}
+    return function(*observations)
 
 
 class Outcome(NamedTuple):
@@ -52,8 +83,9 @@ class Outcome(NamedTuple):
 class Episodes:
     """One episode in each world."""
 
-    def __init__(self, task: Task, plant: Plant) -> None:
+    def __init__(self, task: Task, plant: Plant, sight: Sight | None = None) -> None:
         self.task = task
+        self.sight = sight
         self.plant = plant
         self._steps = np.zeros(len(task.finished), dtype=np.int64)
         self._longest = round(task.settings.seconds / task.STEP_SECONDS)
@@ -82,15 +114,24 @@ class Episodes:
             spread=spread if randomised else None,
             true_twin=true_twin,
         )
-        return cls(task, plant)
+        sight = Sight(task, twin, setup.camera, setup.noise, rng) if setup.camera else None
+        return cls(task, plant, sight)
 
     def reset(self, worlds: Ints, layout: Layout) -> None:
         self.plant.reset(worlds, layout)
         self.task.reset(worlds, self.plant.state)
         self._steps[worlds] = 0
+        if self.sight:
+            self.sight.reset(worlds)
 
-    def observe(self) -> Floats:
-        return self.task.observe(self.plant.state)
+    def observe(self, worlds: Ints | slice = slice(None)) -> Any:
+        """(world, agent, ...): the task's array, or with a camera a dictionary of arrays."""
+        if self.sight:
+            return self.sight.observe(self.plant.state, worlds)
+        return self.task.observe(self.plant.state)[worlds]
+
+    def spaces(self) -> tuple[spaces.Space, spaces.Box]:
+        return spaces_of(self.task, self.sight.camera.settings if self.sight else None)
 
     def expert(self) -> Floats:
         return self.task.expert(self.plant.state)

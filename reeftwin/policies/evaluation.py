@@ -19,6 +19,7 @@ from reeftwin.policies.paths import paths_figure
 from reeftwin.policies.policy import Policy, load_policy
 from reeftwin.policies.tank_choice import choose_tank
 from reeftwin.policies.training import one_torch_thread
+from reeftwin.policies.video import Filming, check_video_output, writing_video
 from reeftwin.twin import Twin, load_twin
 from reeftwin.twin.plant import Layout
 from reeftwin.twin.scene import Scene
@@ -75,6 +76,7 @@ def evaluate(
     episodes: int = DEFAULT_EPISODES,
     seed: int = 0,
     plot: PathLike | None = None,
+    video: PathLike | None = None,
     force: bool = False,
 ) -> Evaluation:
     """Fly `policy` and the expert on new layouts, and save a picture of their paths at `plot`.
@@ -82,9 +84,12 @@ def evaluate(
     The vehicle is `twin`, by default the policy's own, with sensor noise and no randomisation.
     The autopilot always knows only the policy's twin, as it would in the tank.
     Without a `tank`, it is the policy's, unless `twin` brings a scene of its own.
+    `video` names an MP4 file for the policy's flight through the first layout.
     """
     if plot is not None:
         check_figure_output(plot, force)
+    if video is not None:
+        check_video_output(video, force)
     if episodes < 1:
         raise ReeftwinError("evaluate at least one episode")
     policy = load_policy(policy)
@@ -114,7 +119,32 @@ def evaluate(
         result = Evaluation(learned, fly(Episodes.expert, advance), vehicle, task.scene, layout)
     if plot is not None:
         save_figure(result.figure(), plot, force)
+    if video is not None:
+        rng = np.random.default_rng([seed, _EVALUATION_STREAM, 1])
+        world = Episodes.simulated(setup, policy.twin, 1, rng, true_twin=vehicle)
+        steps = len(learned.paths[0])
+        _film(world, policy, Layout(layout.pose[:1], layout.objects[:1]), steps, video, force)
     return result
+
+
+def _film(
+    world: Episodes, policy: Policy, layout: Layout, steps: int, path: PathLike, force: bool
+) -> None:
+    """`steps` is about how long it will take."""
+    filming, rate = Filming(world.task.scene, policy.twin), round(1 / world.task.STEP_SECONDS)
+    with (
+        one_torch_thread(),
+        progress("Filming", steps) as advance,
+        writing_video(path, rate, force) as add,
+    ):
+
+        def act(world: Episodes) -> Floats:
+            add(filming.frame(world))
+            advance()
+            return policy.act(world.observe())
+
+        roll_out(world, layout, act)
+        add(filming.frame(world))
 
 
 def roll_out(

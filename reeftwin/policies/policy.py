@@ -14,8 +14,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from reeftwin.core.arrays import Floats
 from reeftwin.core.errors import ReeftwinError, blaming
 from reeftwin.core.files import Document, PathLike, Provenance, writing
-from reeftwin.policies.episodes import Setup
-from reeftwin.policies.vec_env import spaces_of
+from reeftwin.policies.episodes import Setup, spaces_of
 from reeftwin.twin import Twin
 
 POLICY_FILE, TWIN_FILE, WEIGHTS_FILE = "policy.json", "twin.json", "weights.npz"

@@ -90,7 +90,7 @@ def train(
     rollout = environments.num_envs * _ROLLOUT_STEPS
     steps = max(steps // rollout, 1) * rollout
     with one_torch_thread(), progress("Training", steps) as advance:
-        model.learn(steps, _ShowProgress(advance))
+        model.learn(steps, _ShowProgress(advance, environments.episodes.task.SUCCESS))
     policy = Policy(info.model_copy(update={"steps": model.num_timesteps}), twin, model.policy)
     if out is not None:
         policy.save(out, force)
@@ -109,8 +109,9 @@ def one_torch_thread() -> Iterator[None]:
 
 
 class _ShowProgress(BaseCallback):
-    def __init__(self, advance: Advance) -> None:
+    def __init__(self, advance: Advance, success: str) -> None:
         super().__init__()
+        self._success = success
         self._advance = advance
         self._recent: deque[dict[str, float]] = deque(maxlen=200)
 
@@ -120,6 +121,6 @@ class _ShowProgress(BaseCallback):
         return True
 
     def _on_rollout_end(self) -> None:
-        successes = [metrics["clean_success"] for metrics in self._recent]
-        status = f"clean success {np.mean(successes):.0%}" if successes else ""
+        successes = [metrics[self._success] for metrics in self._recent]
+        status = f"{self._success} {np.mean(successes):.0%}" if successes else ""
         self._advance(self.training_env.num_envs * _ROLLOUT_STEPS, status)

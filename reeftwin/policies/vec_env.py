@@ -1,25 +1,18 @@
 """A task's worlds as one stable-baselines3 `VecEnv`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from reeftwin.core.arrays import Floats, Ints
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike
 from reeftwin.core.tank import Tank
-from reeftwin.policies.episodes import Episodes, Setup
+from reeftwin.policies.episodes import Episodes, Setup, each_array
 from reeftwin.policies.tank_choice import choose_tank
-from reeftwin.policies.tasks import Task
 from reeftwin.twin import Twin, load_twin
-
-
-def spaces_of(task: Task) -> tuple[spaces.Box, spaces.Box]:
-    """One agent's observations and actions."""
-    observations = spaces.Box(-np.inf, np.inf, (task.observation_size,), np.float32)
-    return observations, spaces.Box(-1.0, 1.0, (task.action_size,), np.float32)
 
 
 class TaskVecEnv(VecEnv):
@@ -30,21 +23,21 @@ class TaskVecEnv(VecEnv):
 
     render_mode = None
 
-    def __init__(self, setup: Setup, twin: Twin, worlds: int, seed: int) -> None:
+    def __init__(self, setup: Setup, twin: Twin, worlds: int, seed: int | None) -> None:
         self._rng = np.random.default_rng(seed)
         self.episodes = Episodes.simulated(setup, twin, worlds, self._rng, randomised=True)
         self._shape = (worlds, self.episodes.task.scene.agents)
         self._returns = np.zeros(self._shape)
-        super().__init__(self._returns.size, *spaces_of(self.episodes.task))
+        super().__init__(self._returns.size, *self.episodes.spaces())
 
-    def reset(self) -> Floats:
+    def reset(self) -> Any:
         if self._seeds[0] is not None:  # In place, since the plant shares the generator.
             self._rng.bit_generator.state = np.random.default_rng(
                 self._seeds[0]
             ).bit_generator.state
         self._reset_seeds()
         self._restart(np.arange(self._shape[0]))
-        return self.episodes.observe().reshape(self.num_envs, -1)
+        return self._in_rows(self.episodes.observe())
 
     def step_async(self, actions: Floats) -> None:
         self._actions = np.reshape(actions, (*self._shape, -1)).astype(float)
@@ -57,23 +50,26 @@ class TaskVecEnv(VecEnv):
         done = finished | timed_out
         if done.any():
             ended, metrics = np.flatnonzero(done), self.episodes.metrics()
-            for world in ended:
+            for world in ended.tolist():
                 steps = round(metrics["seconds"][world] / self.episodes.task.STEP_SECONDS)
                 for agent in range(self._shape[1]):
                     infos[world * self._shape[1] + agent] = {
-                        "terminal_observation": observations[world, agent],
+                        "terminal_observation": each_array(_taking(world, agent), observations),
                         "TimeLimit.truncated": bool(timed_out[world]),
                         "episode": {"r": float(self._returns[world, agent]), "l": steps},
                         "metrics": {name: float(values[world]) for name, values in metrics.items()},
                     }
             self._restart(ended)
-            observations = self.episodes.observe()
+            each_array(_putting(ended), observations, self.episodes.observe(ended))
         return (
-            observations.reshape(self.num_envs, -1),
+            self._in_rows(observations),
             reward.ravel().astype(np.float32),
             np.repeat(done, self._shape[1]),
             infos,
         )
+
+    def _in_rows(self, observations: Any) -> Any:
+        return each_array(lambda each: each.reshape(-1, *each.shape[2:]), observations)
 
     def _restart(self, worlds: Ints) -> None:
         self.episodes.reset(worlds, self.episodes.task.draw_layout(self._rng, len(worlds), True))
@@ -100,6 +96,14 @@ class TaskVecEnv(VecEnv):
         return [False for _ in self._get_indices(indices)]
 
 
+def _taking(*at: int) -> Callable[[np.ndarray], np.ndarray]:
+    return lambda observations: observations[at].copy()
+
+
+def _putting(worlds: Ints) -> Callable[[np.ndarray, np.ndarray], None]:
+    return lambda observations, fresh: observations.__setitem__(worlds, fresh)
+
+
 def make_vec_env(
     task: str,
     num_envs: int,
@@ -111,10 +115,8 @@ def make_vec_env(
     settings: dict[str, Any] | None = None,
 ) -> TaskVecEnv:
     """The environments that `train` uses, for a training loop of your own."""
-    if obs != "state":
-        raise ReeftwinError(f"no observation is named {obs!r}; the choices: state")
     twin = load_twin(twin)
-    setup = Setup.create(task, choose_tank(tank, twin).tank, settings)
+    setup = Setup.create(task, choose_tank(tank, twin).tank, settings, obs)
     worlds, spare = divmod(num_envs, setup.settings["agents"])
     if worlds < 1 or spare:
         raise ReeftwinError(f"num_envs must be a positive multiple of {setup.settings['agents']}")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from reeftwin.core.arrays import Flags, Floats, Ints, Records
 from reeftwin.core.mixer import mix
@@ -45,6 +46,13 @@ class WorldState:
     """(world, object, 3), with NaN for an object that is absent."""
     collisions: Ints
     """(world, agent) contacts that began during the last `drive`."""
+
+    @property
+    def velocities(self) -> Floats:
+        """(world, agent, 3): the estimated surge, sway and yaw rate, in each vehicle's own axes."""
+        attitudes = Rotation.from_quat(self.estimated_pose[..., 3:].copy(), scalar_first=True)
+        own = attitudes.apply(self.estimated_motion[..., :3].copy(), inverse=True)
+        return np.dstack([own[..., :2], self.estimated_motion[..., 5]])
 
 
 class Plant(Protocol):

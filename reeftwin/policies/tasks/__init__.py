@@ -1,13 +1,59 @@
 """The tasks, by name."""
 
-from reeftwin.core.errors import ReeftwinError
-from reeftwin.policies.tasks.coral import Coral
-from reeftwin.policies.tasks.task import Task
+import re
+import runpy
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
 
-TASKS: dict[str, type[Task]] = {"coral": Coral}
+import gymnasium
+
+from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.files import PathLike
+from reeftwin.policies.tasks.coral import Coral
+from reeftwin.policies.tasks.task import Task, TaskSettings
+
+Kind = TypeVar("Kind", bound=type[Task])
+
+TASKS: dict[str, type[Task]] = {}
+
+__all__ = ["TASKS", "Task", "TaskSettings", "load_tasks", "register", "task_named"]
+
+
+def register(name: str) -> Callable[[Kind], Kind]:
+    """Make a class the task `name`, such as `station`, and Gymnasium's `reeftwin/Station-v0`."""
+    if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", name):
+        raise ReeftwinError(f"{name!r}: name a task in lower-case letters, digits and hyphens")
+    if TASKS.get(name) is Coral:
+        raise ReeftwinError(f"{name!r} is a built-in task; choose another name")
+
+    def add(kind: Kind) -> Kind:
+        if name not in TASKS:  # A notebook's cell may be run again.
+            gymnasium.register(
+                f"reeftwin/{name.title().replace('-', '')}-v0",
+                "reeftwin.policies.environments:TaskEnv",
+                kwargs={"task": name},
+            )
+        TASKS[name] = kind
+        return kind
+
+    return add
+
+
+def load_tasks(path: PathLike) -> None:
+    """Run a Python file that registers tasks. A policy never names one, so loading it runs none."""
+    if not Path(path).is_file():
+        raise ReeftwinError(f"{path}: no such file of tasks")
+    runpy.run_path(str(path))
 
 
 def task_named(name: str) -> type[Task]:
     if name not in TASKS:
-        raise ReeftwinError(f"no task is named {name!r}; the tasks: {', '.join(TASKS)}")
+        raise ReeftwinError(
+            f"no task is named {name!r}; the tasks: {', '.join(TASKS)}. For one of your own, give "
+            "`reeftwin --tasks FILE.py` before the command"
+        )
     return TASKS[name]
+
+
+register("coral")(Coral)

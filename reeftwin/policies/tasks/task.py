@@ -9,9 +9,10 @@ import pydantic
 from reeftwin.core.arrays import Flags, Floats, Ints, Records
 from reeftwin.core.files import Settings
 from reeftwin.core.tank import Tank
-from reeftwin.twin.autopilot import Limits
+from reeftwin.twin.autopilot import SETPOINT, Limits
 from reeftwin.twin.plant import Layout, WorldState
 from reeftwin.twin.scene import Scene
+from reeftwin.twin.sensors import Noise
 
 
 class TaskSettings(Settings):
@@ -34,12 +35,15 @@ class TaskSettings(Settings):
 
 class Task(ABC):
     STEP_SECONDS: ClassVar[float] = 0.1
+    SUCCESS: ClassVar[str]
+    """The metric that training shows as it goes."""
     Settings: ClassVar[type[TaskSettings]]
 
     settings: TaskSettings
     scene: Scene
     observation_size: int
-    action_size: int
+    instrument_size = 3
+    action_size = 3
     start_height: float
     finished: Flags
     """(world) whether the job is done."""
@@ -48,9 +52,9 @@ class Task(ABC):
     def __init__(self, settings: TaskSettings, tank: Tank, worlds: int) -> None: ...
 
     @classmethod
-    @abstractmethod
     def settings_for(cls, objects: dict[str, int]) -> dict[str, Any]:
         """The settings that match a real tank, which holds so many objects of each kind."""
+        return {}
 
     @abstractmethod
     def draw_layout(self, rng: np.random.Generator, count: int, training: bool) -> Layout:
@@ -60,9 +64,18 @@ class Task(ABC):
     def reset(self, worlds: Ints, state: WorldState) -> None:
         """Begin an episode in `worlds`, which the plant has just laid out."""
 
-    @abstractmethod
     def setpoints(self, actions: Floats) -> Records:
-        """What the autopilot should do for `actions`, which lie in [-1, 1]."""
+        """What the autopilot should do for `actions`, which lie in [-1, 1].
+
+        By default: surge, sway to the left, and yaw rate to the left, as shares of their limits.
+        """
+        limits = self.settings.limits
+        setpoints = np.zeros(actions.shape[:2], SETPOINT)
+        setpoints["surge"] = actions[..., 0] * limits.speed
+        setpoints["sway"] = actions[..., 1] * limits.speed
+        setpoints["yaw_rate"] = actions[..., 2] * limits.yaw_rate
+        setpoints["height"] = self.start_height
+        return setpoints
 
     @abstractmethod
     def update(self, state: WorldState, actions: Floats) -> dict[str, Floats]:
@@ -82,3 +95,12 @@ class Task(ABC):
     def removed_objects(self) -> Flags | None:
         """(world, object) those that the last step took off the floor, if it took any."""
         return None
+
+    def standing_objects(self, state: WorldState) -> Floats:
+        """As the camera should show them, with NaN for any that the task has taken."""
+        return state.objects
+
+    def instruments(self, state: WorldState, noise: Noise, rng: np.random.Generator) -> Floats:
+        """All that a camera policy gets beside its image: noisy surge, sway and yaw rate."""
+        deviations = noise.velocity, noise.velocity, noise.gyro
+        return rng.normal(state.velocities, deviations)

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import pydantic
 
-from reeftwin.core.arrays import Flags, Floats, Ints, Records
+from reeftwin.core.arrays import Flags, Floats, Ints
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.tank import Tank
 from reeftwin.policies.tasks.coral import expert, layout, observation, rules
 from reeftwin.policies.tasks.planar import barriers_of
 from reeftwin.policies.tasks.task import Task, TaskSettings
-from reeftwin.twin.autopilot import SETPOINT
 from reeftwin.twin.hydrodynamics import HULL
 from reeftwin.twin.models import BUCKET_HEIGHT
 from reeftwin.twin.plant import Layout, WorldState
 from reeftwin.twin.scene import Scene
+from reeftwin.twin.sensors import Noise
 from reeftwin.twin.state import POSE_SIZE
 
 
@@ -41,10 +41,10 @@ class CoralSettings(TaskSettings):
 
 class Coral(Task):
     Settings = CoralSettings
+    SUCCESS = "clean_success"
     settings: CoralSettings
     observation_size = observation.OBSERVATION_SIZE
-    action_size = 3
-    """Surge, sway to the left, and yaw rate to the left, as shares of their limits."""
+    instrument_size = 5
 
     def __init__(self, settings: CoralSettings, tank: Tank, worlds: int) -> None:
         self.settings = settings
@@ -126,15 +126,6 @@ class Coral(Task):
         )
         rules.begin(worlds, state.pose, self._score)
 
-    def setpoints(self, actions: Floats) -> Records:
-        limits = self.settings.limits
-        setpoints = np.zeros(actions.shape[:2], SETPOINT)
-        setpoints["surge"] = actions[..., 0] * limits.speed
-        setpoints["sway"] = actions[..., 1] * limits.speed
-        setpoints["yaw_rate"] = actions[..., 2] * limits.yaw_rate
-        setpoints["height"] = self.start_height
-        return setpoints
-
     def update(self, state: WorldState, actions: Floats) -> dict[str, Floats]:
         rules.apply_rules(state.pose, self._floor(state), self._barriers, self._score, self._events)
         self._collisions += state.collisions.sum(axis=1)
@@ -155,6 +146,15 @@ class Coral(Task):
         removed = np.zeros((len(taken), len(self.scene.objects)), dtype=bool)
         removed[:, : taken.shape[1]] = taken
         return removed
+
+    def standing_objects(self, state: WorldState) -> Floats:
+        return np.concatenate(self._floor(state), axis=1)
+
+    def instruments(self, state: WorldState, noise: Noise, rng: np.random.Generator) -> Floats:
+        """Also the acoustic range to the nearest bucket, and whether it carries a coral."""
+        offsets = self._floor(state).buckets[:, None] - state.pose[:, :, None, :3]
+        ranges = np.abs(rng.normal(np.linalg.norm(offsets, axis=-1).min(-1), noise.acoustic_range))
+        return np.dstack([super().instruments(state, noise, rng), ranges, self._score.carrying])
 
     def observe(self, state: WorldState) -> Floats:
         out = np.zeros((*self._events.shape, self.observation_size), dtype=np.float32)

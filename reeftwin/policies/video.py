@@ -1,0 +1,81 @@
+"""Pictures and videos of an episode: the tank from above, with the vehicle's view inset."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.files import PathLike, check_output, writing
+from reeftwin.core.tank import load_tank
+from reeftwin.policies.episodes import Episodes
+from reeftwin.twin import Twin
+from reeftwin.twin.camera import CLASSES, Camera, CameraSettings, clear_water, shapes_of
+from reeftwin.twin.camera.shapes import BOX, PLANE
+from reeftwin.twin.scene import Scene
+
+_WIDTH, _HEIGHT = 960, 540
+_INSET = CameraSettings(width=240, height=180)
+_BORDER, _MARGIN = 2, 12
+_VIEW, _ELEVATION = math.radians(40), math.radians(50)
+
+
+class Filming:
+    def __init__(self, scene: Scene, twin: Twin) -> None:
+        shapes, tank = shapes_of(scene, twin), load_tank(scene.tank)
+        self._onboard = Camera(shapes, _INSET)
+        low, high = np.array(tank.water.low), np.array(tank.water.high)
+        centre, half = (low + high) / 2, (high - low) / 2
+        # From outside, endless planes would hide the tank, so a slab stands for its floor.
+        slab = shapes[shapes["label"] == CLASSES.index("floor")]
+        slab["kind"], slab["origin"] = BOX, (*centre[:2], tank.floor - 0.05)
+        slab["vectors"] = np.diag([*half[:2], 0.05]).ravel()
+        slab["colour"] *= 0.55  # So that white corals stand out.
+        tall = 2 * math.atan(math.tan(_VIEW / 2) * _HEIGHT / _WIDTH)
+        lens = CameraSettings(
+            width=_WIDTH,
+            height=_HEIGHT,
+            horizontal_view=math.degrees(_VIEW),
+            vertical_view=math.degrees(tall),
+        )
+        self._overview = Camera(np.append(slab, shapes[shapes["kind"] != PLANE]), lens)
+        distance = half[1] + 1.15 * max(half[0] / math.tan(_VIEW / 2), half[1] / math.tan(tall / 2))
+        looking = Rotation.from_euler("ZY", (math.pi / 2, _ELEVATION))
+        place = np.append(centre[:2], tank.floor + 0.4) - looking.apply((distance, 0, 0))
+        self._eye = np.append(place, looking.as_quat(scalar_first=True))[None]
+        self._water, self._air = clear_water(), clear_water()
+        self._air["attenuation"] = 0.0
+
+    def frame(self, episodes: Episodes) -> np.ndarray:
+        """(row, column, 3) of the first world, with its first vehicle's view."""
+        state = episodes.plant.state
+        world = state.pose[:1], episodes.task.standing_objects(state)[:1]
+        picture = self._overview.from_eyes(self._eye, *world, self._air).colour[0]
+        view = self._onboard.from_vehicles(*world, self._water).colour[0, 0]
+        view = np.pad(view, ((_BORDER,), (_BORDER,), (0,)), constant_values=255)
+        picture[_MARGIN:, _MARGIN:][: len(view), : view.shape[1]] = view
+        return picture
+
+
+def check_video_output(path: PathLike, force: bool) -> None:
+    if Path(path).suffix.lower() != ".mp4":
+        raise ReeftwinError(f"{path}: name the video .mp4")
+    check_output(path, force)
+
+
+@contextmanager
+def writing_video(path: PathLike, rate: int, force: bool) -> Iterator[Callable[[np.ndarray], None]]:
+    """Yield a function that adds a frame of `Filming`'s."""
+    with (
+        writing(path, force) as draft,
+        draft.open("wb") as file,
+        av.open(file, "w", "mp4") as video,
+    ):
+        stream = video.add_stream("h264", rate, {"preset": "veryfast"})
+        stream.width, stream.height, stream.pix_fmt = _WIDTH, _HEIGHT, "yuv420p"
+        yield lambda frame: video.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+        video.mux(stream.encode())
