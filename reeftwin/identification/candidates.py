@@ -113,7 +113,9 @@ class Rehearsal:
             poses[:, :-1].copy(),
             np.zeros(3),
         )
-        turns = self._turns + motions[:, 1:, 5].sum(axis=1) * STEP_SECONDS / math.tau
+        turns = (after.turns if after else self._turns) + motions[:, 1:, 5].sum(
+            axis=1
+        ) * STEP_SECONDS / math.tau
         return Flown(shots, self._excess(poses, motions, turns), turns)
 
     def keep(self, flown: Flown, world: int) -> None:

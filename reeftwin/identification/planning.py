@@ -82,10 +82,14 @@ def _next_piece(
 ) -> list[Step]:
     efforts = np.linspace(0, 1, _CANDIDATES)[:, None, None]
     pieces = random_pieces(_CANDIDATES, height, efforts, rng)
-    pieces[0]["surge"] = pieces[0]["sway"] = pieces[0]["yaw_rate"] = 0.0  # Stopping is always safe.
+    stops = np.zeros_like(pieces)
+    stops["height"] = height
+    pieces[0] = stops[0]
     for generation in range(_GENERATIONS):
         flown = rehearsal.fly(pieces)
-        within = np.flatnonzero(flown.excess <= max(flown.excess.min(), 0.0))
+        # A piece must leave the vehicle able to stop, so that the next one always has that choice.
+        excess = flown.excess + rehearsal.fly(stops, after=flown).excess
+        within = np.flatnonzero(excess == excess.min())
         covariances = belief.after(flown.shots.only(within))
         order = np.argsort(belief.prediction_variance(covariances))
         if generation < _GENERATIONS - 1:
@@ -94,7 +98,7 @@ def _next_piece(
     best = within[order[0]]
     if flown.excess[best] > 0.5:
         raise ReeftwinError("the autopilot can't keep this twin within the limits; fit it again")
-    rehearsal.keep(flown, best)
+    rehearsal.keep(rehearsal.fly(pieces), best)
     belief.covariance = covariances[order[0]]
     return _steps(pieces[best], flown.shots.check_poses[best])
 
