@@ -14,7 +14,8 @@ import numpy as np
 from reeftwin.hil.virtual_tank import TankSettings, spawn_tank
 
 LAYOUTS = 20
-SPEED = 5
+DIVE_SPEED = 5
+FLIGHT_SPEED = 2.5  # The computer's own delays count this many times over.
 
 
 def main(out: Path, seeds: list[int]) -> None:
@@ -25,7 +26,7 @@ def main(out: Path, seeds: list[int]) -> None:
     def flight(policy: Path, name: str, **settings: float) -> dict:
         result = out / f"{name}.json"
         if not result.exists():
-            tank.restart(TankSettings(**{"speed": SPEED, **settings}))
+            tank.restart(TankSettings(**{"speed": FLIGHT_SPEED, **settings}))
             links = tank.vehicle_url, tank.mocap_address, tank.tank
             summary = fly(policy, *links, out / name, confirm=None, force=True).summary()
             result.write_text(json.dumps(summary | {"touched": bool(tank.trace().touching.any())}))
@@ -51,14 +52,14 @@ def main(out: Path, seeds: list[int]) -> None:
         for seed in seeds:
             dive, twin, policy = (out / f"{name}-{seed}" for name in ("dive", "twin", "policy"))
             if not policy.exists():
-                tank.restart(TankSettings(seed=seed, speed=SPEED))
+                tank.restart(TankSettings(seed=seed, speed=DIVE_SPEED))
                 links = tank.vehicle_url, tank.mocap_address
                 record(*links, dive, excite=True, tank=tank.tank, confirm=None, force=True)
                 tank.restart(TankSettings(speed=1))
                 print(identify(dive, twin, force=True).gap_table(), flush=True)
                 train("coral", policy, twin=twin)
-        for policy_name in ("policy-{}", "uncalibrated"):
-            for seed in seeds:
+        for policy_name, flown_on in (("policy-{}", seeds), ("uncalibrated", seeds[:1])):
+            for seed in flown_on:
                 each = out / policy_name.format(seed)
                 flights = [
                     flight(each, f"{each.name}-{seed}-{layout}", seed=seed, layout=layout)
