@@ -34,9 +34,10 @@ from reeftwin.identification.unknowns import (
     Unknowns,
 )
 from reeftwin.twin import Twin
+from reeftwin.twin.dynamics import TIME_STEP
 from reeftwin.twin.ensemble import Ensemble
 from reeftwin.twin.history import History
-from reeftwin.twin.parameters import NAMES
+from reeftwin.twin.parameters import NAMES, standardise
 
 
 def calibrate(
@@ -72,7 +73,7 @@ def calibrate(
             )
             if not changed:
                 problem = replace(problem, unknowns=replace(unknowns, prior=remembered))
-        estimate = problem.solve(estimate, iterations=8, tolerance=1e-4)
+        estimate = _past_kinks(problem, problem.solve(estimate, iterations=8, tolerance=1e-4))
         advance()
         held = uninformed(problem, estimate)
         problem = replace(problem, free=problem.free & ~held)
@@ -96,6 +97,27 @@ def calibrate(
     )
     twin = prior.twin.with_vector(unknowns.vehicles(estimate.point))
     return twin.model_copy(update={"history": history, "ensemble": ensemble})
+
+
+def _past_kinks(problem: Problem, estimate: Estimate) -> Estimate:
+    """The best fit on either side of the delay's nearest kinks.
+
+    A delay between two time steps blends their commands, which smooths them as a lag does. So the
+    cost has a ridge at each whole step, and descent doesn't cross it.
+    """
+    delay, lag = NAMES.index("thrust_delay"), NAMES.index("thrust_lag")
+    if not problem.free[delay]:
+        return estimate
+    vehicle, estimates = problem.unknowns.vehicles(estimate.point), [estimate]
+    middle = (vehicle[delay] // TIME_STEP + 0.5) * TIME_STEP
+    for other in (middle - TIME_STEP, middle + TIME_STEP):
+        moved = vehicle.copy()
+        moved[[delay, lag]] = other, vehicle[lag] + vehicle[delay] - other
+        if other > 0:
+            point = estimate.point.copy()
+            point[[delay, lag]] = standardise(moved)[[delay, lag]]
+            estimates.append(problem.solve(problem.start_at(point, estimate), 4, tolerance=1e-4))
+    return problem.cheapest(estimates)
 
 
 def _ensemble(problem: Problem, estimate: Estimate, chosen: Flags, seed: int) -> Ensemble | None:

@@ -151,6 +151,10 @@ class Problem:
                 break
         return estimate
 
+    def cheapest(self, estimates: Sequence[Estimate]) -> Estimate:
+        scales = estimates[0].scales(self.blocks)
+        return min(estimates, key=lambda estimate: self._cost(estimate, scales))
+
     def slopes(self, estimate: Estimate) -> list[Slope]:
         scales = estimate.scales(self.blocks)
         return self.each(lambda block: self.linear_at(block, estimate, scales).slope)
