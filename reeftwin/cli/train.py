@@ -10,24 +10,53 @@ def command(
     task: Annotated[str, typer.Argument(metavar="TASK", help="coral, or one from --tasks.")],
     out: Annotated[Path, typer.Option(metavar="POLICY", help="The folder to write.")],
     twin: Annotated[
-        str, typer.Option("--twin", metavar="TWIN", help="A twin file, von-benzon or wu.")
-    ] = "von-benzon",
+        str | None,
+        typer.Option("--twin", metavar="TWIN", help="A twin file, or wu. [default: von-benzon]"),
+    ] = None,
     tank: Annotated[
         Path | None,
         typer.Option(metavar="TANK.toml", help="[default: the twin's, or 6 x 3 x 1.5 m]"),
     ] = None,
-    algo: Annotated[str, typer.Option(metavar="NAME", help="The algorithm: ppo.")] = "ppo",
-    obs: Annotated[str, typer.Option(metavar="KIND", help="What it observes: state.")] = "state",
+    algo: Annotated[
+        str | None, typer.Option(metavar="NAME", help="ppo, sac or ippo. [default: ppo]")
+    ] = None,
+    obs: Annotated[
+        str | None, typer.Option(metavar="KIND", help="state or camera. [default: state]")
+    ] = None,
+    agents: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Vehicles. [default: 1, or 3 for ippo]")
+    ] = None,
+    from_scratch: Annotated[
+        bool, typer.Option("--from-scratch", help="Learn from the camera with no teacher.")
+    ] = False,
+    start_from: Annotated[
+        Path | None, typer.Option("--from", metavar="POLICY", help="Go on from this policy.")
+    ] = None,
     steps: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Actions to learn from.")
     ] = None,
     seed: Seed = 0,
+    device: Annotated[
+        str, typer.Option(metavar="NAME", help="Where the network learns: cpu, cuda or mps.")
+    ] = "cpu",
     force: Force = False,
 ) -> None:
-    """Train a policy on a twin."""
+    """Train a policy on a twin. After an interruption, the same command resumes."""
     from reeftwin.policies import train
 
     policy = train(
-        task, out, twin=twin, tank=tank, algo=algo, obs=obs, steps=steps, seed=seed, force=force
+        task,
+        out,
+        twin=twin,
+        tank=tank,
+        algo=algo,
+        obs=obs,
+        agents=agents,
+        from_scratch=from_scratch,
+        start_from=start_from,
+        steps=steps,
+        seed=seed,
+        device=device,
+        force=force,
     )
-    print(f"Saved {out}, after {policy.info.steps:,} steps")
+    print(f"Saved {out} after {policy.info.steps:,} steps, with its learning curve in curve.png")

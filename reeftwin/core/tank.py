@@ -109,6 +109,19 @@ class Tank(Settings):
         names = self.bodies.get(kind, [])
         return [names] if isinstance(names, str) else names
 
+    def enlarged(self, areas: float) -> Self:
+        """Of the same shape, with `areas` times the floor and the tracked floor."""
+
+        def stretched(box: Box | Self) -> dict[str, Interval]:
+            def about(middle: float, ends: Interval) -> Interval:
+                low, high = (middle + (end - middle) * areas**0.5 for end in ends)
+                return low, high
+
+            return {"x": about(sum(self.x) / 2, box.x), "y": about(sum(self.y) / 2, box.y)}
+
+        tracked = self.tracked and self.tracked.model_copy(update=stretched(self.tracked))
+        return self.model_copy(update={**stretched(self), "tracked": tracked})
+
     def description(self) -> str:
         length, width = self.x[1] - self.x[0], self.y[1] - self.y[0]
         return f"{length:.2f} × {width:.2f} m, with {self.surface - self.floor:.2f} m of water"

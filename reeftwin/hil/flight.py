@@ -30,7 +30,7 @@ from reeftwin.policies.episodes import Episodes, Setup
 from reeftwin.policies.evaluation import roll_out
 from reeftwin.policies.paths import paths_figure
 from reeftwin.policies.tasks import task_named
-from reeftwin.policies.training import one_torch_thread
+from reeftwin.policies.threads import one_torch_thread
 from reeftwin.twin.plant import Layout
 from reeftwin.twin.sensors import NO_NOISE
 

@@ -15,8 +15,8 @@ from dm_env import specs
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike
 from reeftwin.core.tank import Tank
-from reeftwin.policies.episodes import Outcome, Setup, each_array
-from reeftwin.policies.tank_choice import choose_tank
+from reeftwin.policies.episodes import Outcome, each_array
+from reeftwin.policies.tank_choice import setup_for
 from reeftwin.policies.tasks import Task
 from reeftwin.policies.vec_env import TaskVecEnv
 from reeftwin.policies.video import Filming
@@ -39,7 +39,7 @@ class _World:
         seed: int | None = None,
     ) -> None:
         self._twin = load_twin(twin)
-        setup = Setup.create(task, choose_tank(tank, self._twin).tank, settings, obs)
+        setup = setup_for(task, self._twin, tank, settings, obs)
         self.batch = TaskVecEnv(setup, self._twin, 1, seed)
         self.agents = self.batch.num_envs
 

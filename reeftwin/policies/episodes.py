@@ -154,5 +154,9 @@ class Episodes:
             reward, task.finished.copy(), (self._steps >= self._longest) & ~task.finished
         )
 
+    @property
+    def seconds(self) -> Floats:
+        return self._steps * self.task.STEP_SECONDS
+
     def metrics(self) -> dict[str, Floats]:
-        return {**self.task.metrics(), "seconds": self._steps * self.task.STEP_SECONDS}
+        return {**self.task.metrics(), "seconds": self.seconds}

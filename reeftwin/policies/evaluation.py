@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,15 +14,17 @@ from reeftwin.core.files import PathLike
 from reeftwin.core.pages import check_figure_output, save_figure
 from reeftwin.core.progress import Advance, progress
 from reeftwin.core.tank import Tank
-from reeftwin.policies.episodes import Episodes
+from reeftwin.policies.episodes import Episodes, Setup
 from reeftwin.policies.paths import paths_figure
 from reeftwin.policies.policy import Policy, load_policy
 from reeftwin.policies.tank_choice import choose_tank
-from reeftwin.policies.training import one_torch_thread
+from reeftwin.policies.threads import one_torch_thread
 from reeftwin.policies.video import Filming, check_video_output, writing_video
 from reeftwin.twin import Twin, load_twin
 from reeftwin.twin.plant import Layout
 from reeftwin.twin.scene import Scene
+
+Driver: TypeAlias = Callable[[Episodes], Floats]
 
 DEFAULT_EPISODES = 200
 
@@ -96,7 +98,8 @@ def evaluate(
     vehicle = policy.twin if twin is None else load_twin(twin, policy.twin.frame)
     # Training has already chosen between its own twin's tank and the user's.
     settled = tank is None and vehicle.scene == policy.twin.scene
-    chosen = choose_tank(tank, None if settled else vehicle, policy.info.setup.tank)
+    agents = policy.info.setup.settings["agents"]
+    chosen = choose_tank(tank, None if settled else vehicle, policy.info.setup.tank, agents)
     setup = policy.info.setup.model_copy(update={"tank": chosen.tank})
     with blaming(chosen.source or setup.task):
         task = setup.make_task(1)
@@ -104,19 +107,20 @@ def evaluate(
             np.random.default_rng([seed, _EVALUATION_STREAM]), episodes, False
         )
 
-    def fly(act: Callable[[Episodes], Floats], advance: Advance) -> Rollouts:
+    def fly(flown: Setup, driver: Callable[[], Driver], advance: Advance) -> Rollouts:
         parts = []
         for first in range(0, episodes, _WORLDS_AT_ONCE):
             rows = slice(first, first + _WORLDS_AT_ONCE)
             part = Layout(layout.pose[rows], layout.objects[rows])
             rng = np.random.default_rng([seed, _EVALUATION_STREAM, 1 + first])
-            worlds = Episodes.simulated(setup, policy.twin, len(part.pose), rng, true_twin=vehicle)
-            parts.append(roll_out(worlds, part, act, advance))
+            worlds = Episodes.simulated(flown, policy.twin, len(part.pose), rng, true_twin=vehicle)
+            parts.append(roll_out(worlds, part, driver(), advance))
         return Rollouts(pd.concat([p.metrics for p in parts], ignore_index=True), parts[0].paths)
 
     with one_torch_thread(), progress("Evaluating", 2 * episodes) as advance:
-        learned = fly(lambda worlds: policy.act(worlds.observe()), advance)
-        result = Evaluation(learned, fly(Episodes.expert, advance), vehicle, task.scene, layout)
+        learned = fly(setup, lambda: driver_of(policy), advance)
+        scripted = fly(setup.model_copy(update={"camera": None}), lambda: Episodes.expert, advance)
+    result = Evaluation(learned, scripted, vehicle, task.scene, layout)
     if plot is not None:
         save_figure(result.figure(), plot, force)
     if video is not None:
@@ -132,6 +136,7 @@ def _film(
 ) -> None:
     """`steps` is about how long it will take."""
     filming, rate = Filming(world.task.scene, policy.twin), round(1 / world.task.STEP_SECONDS)
+    drive = driver_of(policy)
     with (
         one_torch_thread(),
         progress("Filming", steps) as advance,
@@ -141,16 +146,22 @@ def _film(
         def act(world: Episodes) -> Floats:
             add(filming.frame(world))
             advance()
-            return policy.act(world.observe())
+            return drive(world)
 
         roll_out(world, layout, act)
         add(filming.frame(world))
 
 
+def driver_of(policy: Policy) -> Driver:
+    """For one episode in each world."""
+    pilot = policy.pilot()
+    return lambda worlds: pilot(worlds.observe())
+
+
 def roll_out(
     worlds: Episodes,
     layout: Layout,
-    act: Callable[[Episodes], Floats],
+    act: Driver,
     advance: Advance = lambda amount=1, status="": None,
 ) -> Rollouts:
     """Run one episode in each world to its end."""

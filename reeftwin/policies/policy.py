@@ -2,22 +2,30 @@
 
 import hashlib
 import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 import pydantic
 import torch
-from stable_baselines3.common.policies import ActorCriticPolicy
+from gymnasium import spaces
+from matplotlib.figure import Figure
 
 from reeftwin.core.arrays import Floats
 from reeftwin.core.errors import ReeftwinError, blaming
 from reeftwin.core.files import Document, PathLike, Provenance, writing
-from reeftwin.policies.episodes import Setup, spaces_of
+from reeftwin.policies.curves import CURVE_COLUMNS, curves_figure
+from reeftwin.policies.episodes import Setup, each_array, spaces_of
+from reeftwin.policies.networks import Algorithm, Network, Pupil, Vision, plain_network
+from reeftwin.policies.tasks import task_named
 from reeftwin.twin import Twin
 
 POLICY_FILE, TWIN_FILE, WEIGHTS_FILE = "policy.json", "twin.json", "weights.npz"
+CURVE_FILE, CURVE_PLOT = "curve.csv", "curve.png"
 
 
 class PolicyInfo(Document):
@@ -26,15 +34,32 @@ class PolicyInfo(Document):
     KIND = "policy"
 
     setup: Setup
-    algo: Literal["ppo"] = "ppo"
-    obs: Literal["state"] = "state"
+    algo: Algorithm = "ppo"
+    obs: Literal["state", "camera"] = "state"
     layers: tuple[pydantic.PositiveInt, ...]
+    vision: Vision | None = None
     steps: int
     made_by: Provenance
 
+    @pydantic.model_validator(mode="after")
+    def _sees_consistently(self) -> Self:
+        if not (self.obs == "camera") == bool(self.vision) == bool(self.setup.camera):
+            raise ValueError('"obs" is "camera" exactly where "vision" and "camera" are given')
+        return self
 
-def network_options(layers: tuple[int, ...]) -> dict[str, Any]:
-    return {"net_arch": list(layers), "activation_fn": torch.nn.ReLU, "log_std_init": -0.5}
+    @property
+    def taught(self) -> bool:
+        """Whether it is a camera policy that a state policy taught."""
+        return bool(self.vision and self.vision.memory)
+
+    def new_network(self) -> Network:
+        task = self.setup.make_task(1)
+        observations, actions = spaces_of(task, self.setup.camera)
+        if not self.taught:
+            return plain_network(self.algo, observations, actions, self.layers, self.vision)
+        assert self.vision and isinstance(observations, spaces.Dict)
+        teacher = plain_network(self.algo, *spaces_of(task), self.layers)
+        return Pupil(teacher, observations, self.vision)
 
 
 @dataclass(frozen=True)
@@ -42,27 +67,57 @@ class Policy:
     info: PolicyInfo
     twin: Twin = field(repr=False)
     """The twin that it was trained on, and that its autopilot knows."""
-    network: ActorCriticPolicy = field(repr=False)
+    network: Network = field(repr=False)
+    curve: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False, compare=False)
+    """How its training went."""
 
     @property
     def digest(self) -> str:
         """A SHA-256 of the weights."""
-        return hashlib.sha256(self.network.parameters_to_vector().tobytes()).hexdigest()
+        weights = torch.nn.utils.parameters_to_vector(self.network.parameters())
+        return hashlib.sha256(weights.detach().cpu().numpy().tobytes()).hexdigest()
 
-    def act(self, observations: Floats) -> Floats:
-        """The most likely actions, for observations shaped (..., observation)."""
-        rows = np.reshape(observations, (-1, np.shape(observations)[-1]))
-        actions, _ = self.network.predict(rows, deterministic=True)
-        return actions.reshape(*np.shape(observations)[:-1], -1).astype(float)
+    def act(self, observations: Any) -> Floats:
+        """The most likely actions, for any array of observations, of a policy with no memory."""
+        if self.info.taught:
+            raise ReeftwinError("this policy has a memory: take `policy.pilot()` for each episode")
+        return self.pilot()(observations)
+
+    def pilot(self) -> Callable[[Any], Floats]:
+        """A function like `act` for one episode of each row, which remembers its earlier steps."""
+        network, memory = self.network, None
+
+        @torch.inference_mode()
+        def act(observations: Any) -> Floats:
+            nonlocal memory
+            shape = np.shape(observations["vector"] if self.info.vision else observations)[:-1]
+            rows = each_array(lambda each: _in_rows(each, len(shape)), observations)
+            if isinstance(network, Pupil):
+                if memory is None:
+                    memory = torch.zeros(len(rows["vector"]), network.gru.hidden_size)
+                actions, memory = network.decide(rows, memory)
+            else:
+                actions = network.decide(rows)
+            return actions.numpy().reshape(*shape, -1).astype(float)
+
+        return act
+
+    def figure(self) -> Figure:
+        """Its learning curve."""
+        stages = dict(list(self.curve.groupby("stage", sort=False)))
+        return curves_figure(stages, task_named(self.info.setup.task).SUCCESS)
 
     def save(self, folder: PathLike, force: bool = False) -> None:
         with writing(folder, force, POLICY_FILE) as draft:
-            self.info.write(draft / POLICY_FILE)
-            self.twin.write(draft / TWIN_FILE)
-            weights = {
-                name: value.cpu().numpy() for name, value in self.network.state_dict().items()
-            }
-            np.savez(draft / WEIGHTS_FILE, **weights)
+            self.write(draft)
+
+    def write(self, folder: Path) -> None:
+        self.info.write(folder / POLICY_FILE)
+        self.twin.write(folder / TWIN_FILE)
+        write_tensors(folder / WEIGHTS_FILE, self.network.state_dict())
+        if len(self.curve):
+            self.curve.to_csv(folder / CURVE_FILE, index=False, float_format="%.5g")
+            self.figure().savefig(folder / CURVE_PLOT, dpi=110)
 
 
 def load_policy(policy: Policy | PathLike) -> Policy:
@@ -75,16 +130,31 @@ def load_policy(policy: Policy | PathLike) -> Policy:
             "`reeftwin train` makes one"
         )
     info = PolicyInfo.read(folder / POLICY_FILE)
-    with blaming(folder / POLICY_FILE):
-        task = info.setup.make_task(1)
-    network = ActorCriticPolicy(*spaces_of(task), lambda _: 0.0, **network_options(info.layers))
+    with blaming(folder / POLICY_FILE), torch.random.fork_rng(devices=[]):
+        network = info.new_network()
+    with reading_tensors(folder / WEIGHTS_FILE) as weights:
+        network.load_state_dict(weights)
     try:
-        with np.load(folder / WEIGHTS_FILE, allow_pickle=False) as arrays:
-            network.load_state_dict(
-                {name: torch.from_numpy(np.asarray_chkfinite(arrays[name])) for name in arrays}
-            )
+        curve = pd.read_csv(folder / CURVE_FILE).astype(CURVE_COLUMNS)
+    except (OSError, ValueError, KeyError):  # It flies just as well without.
+        curve = pd.DataFrame()
+    return Policy(info, Twin.read(folder / TWIN_FILE), network, curve)
+
+
+def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor]) -> None:
+    arrays: dict[str, Any] = {name: value.cpu().numpy() for name, value in tensors.items()}
+    np.savez(path, **arrays)
+
+
+@contextmanager
+def reading_tensors(path: Path) -> Iterator[dict[str, torch.Tensor]]:
+    """A failure to use them is also put down to the file."""
+    try:
+        with np.load(path, allow_pickle=False) as arrays:
+            yield {name: torch.from_numpy(np.asarray_chkfinite(arrays[name])) for name in arrays}
     except (OSError, EOFError, TypeError, ValueError, RuntimeError, zipfile.BadZipFile):
-        raise ReeftwinError(
-            f"{folder / WEIGHTS_FILE}: missing, damaged, or not this policy's weights"
-        ) from None
-    return Policy(info, Twin.read(folder / TWIN_FILE), network)
+        raise ReeftwinError(f"{path}: missing, damaged, or not this policy's weights") from None
+
+
+def _in_rows(values: Any, leading_axes: int) -> torch.Tensor:
+    return torch.tensor(np.reshape(values, (-1, *np.shape(values)[leading_axes:]))).float()

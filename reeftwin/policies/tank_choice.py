@@ -1,10 +1,11 @@
 """Which tank a task runs in, when both the user and the twin may know one."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from reeftwin.core.files import PathLike
 from reeftwin.core.progress import note
 from reeftwin.core.tank import Tank, load_tank
+from reeftwin.policies.episodes import Setup
 from reeftwin.twin import Twin
 
 
@@ -15,21 +16,31 @@ class ChosenTank(NamedTuple):
 
 
 def choose_tank(
-    given: Tank | PathLike | None, twin: Twin | None, otherwise: Tank | None = None
+    given: Tank | PathLike | None, twin: Twin | None, otherwise: Tank | None = None, agents: int = 1
 ) -> ChosenTank:
     """`given`, or else the tank that `twin` was measured in, or else `otherwise` or the default.
 
-    A given tank is never corrected, since a flight will read the same file.
+    A given tank is never corrected, since a flight will read the same file. The twin's or the
+    default grows to give each of several `agents` as much room as one has.
     """
     scene = twin.scene if twin else None
     if given is not None:
         chosen = ChosenTank(load_tank(given), None if isinstance(given, Tank) else str(given))
     elif scene and scene.tank:
-        chosen = ChosenTank(scene.tank, "the twin's own tank, which --tank replaces")
-        note(f"In the twin's own tank: {scene.tank.description()}")
+        tank = scene.tank.enlarged(agents) if agents > 1 else scene.tank
+        chosen = ChosenTank(tank, "the twin's own tank, which --tank replaces")
+        note(f"In the twin's own tank{', enlarged' * (agents > 1)}: {tank.description()}")
     else:
         # A surface alone can't place the floor or the walls.
-        return ChosenTank(load_tank(otherwise))
+        return ChosenTank(otherwise or load_tank(None).enlarged(agents))
     if scene and (disagreement := scene.disagreement(chosen.tank)):
         note(f"{disagreement}. Going by the file.")
     return chosen
+
+
+def setup_for(
+    task: str, twin: Twin, tank: Tank | PathLike | None, settings: dict[str, Any] | None, obs: str
+) -> Setup:
+    setup = Setup.create(task, None, settings, obs)
+    chosen = choose_tank(tank, twin, agents=setup.settings["agents"])
+    return setup.model_copy(update={"tank": chosen.tank})

@@ -1,33 +1,32 @@
-"""Training a policy with stable-baselines3's PPO."""
+"""`train`: a policy for a task, on vehicles drawn around a twin."""
 
-from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
-from stable_baselines3 import PPO
-from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.utils import LinearSchedule
+from torch.utils.tensorboard import SummaryWriter
 
-from reeftwin.core.errors import ReeftwinError, blaming
-from reeftwin.core.files import PathLike, Provenance, check_output
-from reeftwin.core.progress import Advance, progress
+from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.files import PathLike, check_output
+from reeftwin.core.progress import note, progress
 from reeftwin.core.tank import Tank
-from reeftwin.policies.episodes import Setup
-from reeftwin.policies.policy import POLICY_FILE, Policy, PolicyInfo, network_options
-from reeftwin.policies.tank_choice import choose_tank
-from reeftwin.policies.vec_env import TaskVecEnv
+from reeftwin.policies.learning import dagger, ppo, sac
+from reeftwin.policies.learning.journal import Journal
+from reeftwin.policies.learning.lesson import Lesson
+from reeftwin.policies.learning.plans import plan_training
+from reeftwin.policies.learning.teaching import TeachingVecEnv
+from reeftwin.policies.learning.unfinished import Unfinished
+from reeftwin.policies.networks import Network, PpoNetwork, Pupil, SacNetwork, optimizers_of
+from reeftwin.policies.policy import POLICY_FILE, Policy, load_policy
+from reeftwin.policies.tasks import task_named
+from reeftwin.policies.threads import one_torch_thread
 from reeftwin.twin import Twin, load_twin
 
-DEFAULT_STEPS = 2_000_000
-LAYERS = (64, 64)
-
-_WORLDS = 512
-_ROLLOUT_STEPS = 32
-_MINIBATCHES = 8
+_TEACHERS_SHARE = 0.5
+_PACE_TO_CONTINUE = 0.2
 
 
 def train(
@@ -36,91 +35,117 @@ def train(
     *,
     twin: Twin | PathLike | None = None,
     tank: Tank | PathLike | None = None,
-    algo: str = "ppo",
-    obs: str = "state",
+    algo: str | None = None,
+    obs: str | None = None,
+    agents: int | None = None,
+    from_scratch: bool = False,
+    start_from: Policy | PathLike | None = None,
     steps: int | None = None,
     seed: int = 0,
     settings: dict[str, Any] | None = None,
+    device: str = "cpu",
     force: bool = False,
 ) -> Policy:
     """Train a policy for `task` on vehicles drawn around `twin`, and save it at `out`.
 
-    Without a `tank`, it is the one that `twin` was measured in, or else the default.
+    By default it is PPO on the state, for one agent. With `obs="camera"` a state policy teaches
+    it, unless it is to learn `from_scratch`. `start_from` goes on from a policy, and takes its
+    choices. Without a `tank`, it is the one that `twin` was measured in, or else the default.
     `settings` changes the task's own, as in `{"healthy": 3, "rewards": {"unhealthy": -5}}`.
+    The same call resumes an interrupted training.
     """
     if out is not None:
         check_output(out, force, POLICY_FILE)
-    steps = DEFAULT_STEPS if steps is None else steps
-    if steps < 1:
-        raise ReeftwinError("train for at least one step")
-    twin = load_twin(twin)
-    chosen = choose_tank(tank, twin)
-    setup = Setup.create(task, chosen.tank, settings)
-    with blaming(chosen.source or task):
-        setup.make_task(1).draw_layout(np.random.default_rng(seed), _WORLDS, training=False)
-    made_by = Provenance(command="train", inputs={f"twin {twin.name}": twin.digest}, seed=seed)
-    info = PolicyInfo.checked(
-        {
-            "setup": setup,
-            "algo": algo,
-            "obs": obs,
-            "layers": LAYERS,
-            "steps": 0,
-            "made_by": made_by,
-        },
-        "train",
+    processor = _usable(device)
+    earlier = None if start_from is None else load_policy(start_from)
+    twin = earlier.twin if earlier and twin is None else load_twin(twin)
+    choices = {"algo": algo, "obs": obs, "agents": agents, "from_scratch": from_scratch}
+    sizes = {"tank": tank, "steps": steps, "seed": seed, "settings": settings or {}}
+    plan = plan_training(task, twin, earlier, **choices, **sizes)  # type: ignore[arg-type]
+    unfinished = None if out is None else Unfinished(out, plan, force)
+
+    start, first_step = unfinished and unfinished.latest(), earlier.info.steps if earlier else 0
+    if start:
+        note(f"Resuming at {start.info.steps:,} of {plan.steps:,} steps")
+        network = start.network
+    else:
+        torch.manual_seed(seed)
+        network, start = plan.new_network(), earlier
+        if earlier:
+            network.load_state_dict(earlier.network.state_dict())
+    _move(network, processor)
+    curve, done = (start.curve, start.info.steps) if start else (pd.DataFrame(), 0)
+    journal = Journal(task_named(task), done, plan.steps, curve)
+
+    def so_far() -> Policy:
+        info = plan.model_copy(update={"steps": journal.steps})
+        return Policy(info, twin, network, journal.curve)
+
+    lesson = Lesson(
+        plan.setup,
+        twin,
+        plan.steps - first_step,
+        done - first_step,
+        # A resumed training must not meet the same layouts again.
+        seed if done == 0 else int(np.random.default_rng([seed, done]).integers(2**32)),
+        processor,
+        journal,
+        _PACE_TO_CONTINUE if earlier else 1.0,
     )
-    # A short run gets fewer worlds, so that it still makes many updates.
-    worlds = int(np.clip(steps // (_ROLLOUT_STEPS * 50), 1, _WORLDS))
-    environments = TaskVecEnv(setup, twin, worlds, seed)
-    model = PPO(
-        "MlpPolicy",
-        environments,
-        learning_rate=LinearSchedule(2e-3, 5e-5, end_fraction=1.0),
-        n_steps=_ROLLOUT_STEPS,
-        batch_size=environments.num_envs * _ROLLOUT_STEPS // _MINIBATCHES,
-        n_epochs=4,
-        gamma=0.98,
-        gae_lambda=0.9,
-        policy_kwargs=network_options(LAYERS),
-        seed=seed,
-        device="cpu",
-    )
-    model.set_logger(Logger(folder=None, output_formats=[]))
-    rollout = environments.num_envs * _ROLLOUT_STEPS
-    steps = max(steps // rollout, 1) * rollout
-    with one_torch_thread(), progress("Training", steps) as advance:
-        model.learn(steps, _ShowProgress(advance, environments.episodes.task.SUCCESS))
-    policy = Policy(info.model_copy(update={"steps": model.num_timesteps}), twin, model.policy)
-    if out is not None:
-        policy.save(out, force)
+    with ExitStack() as stack:
+        if unfinished:
+            journal.tensorboard = stack.enter_context(
+                SummaryWriter(str(unfinished.logs), purge_step=done + 1, flush_secs=5)
+            )
+            journal.checkpoint = lambda: unfinished.keep(so_far())
+        try:
+            with one_torch_thread(), progress("Training", lesson.steps) as journal.advance:
+                journal.advance(lesson.done)
+                _learn(network, lesson, plan.algo)
+        except KeyboardInterrupt:
+            if unfinished and journal.steps > first_step:
+                journal.checkpoint()
+                note(f"Kept {unfinished.checkpoint}. The same command goes on from there.")
+            raise
+    _move(network, torch.device("cpu"))
+    policy = so_far()
+    if unfinished:
+        unfinished.finish(policy)
     return policy
 
 
-@contextmanager
-def one_torch_thread() -> Iterator[None]:
-    """torch's idle threads spin, and take the cores from MuJoCo."""
-    users_threads = torch.get_num_threads()
+def _learn(network: Network, lesson: Lesson, stage: str) -> None:
+    if isinstance(network, Pupil):
+        lesson, first = replace(lesson, worlds_as=TeachingVecEnv), int(lesson.steps * _TEACHERS_SHARE)
+        blind = lesson.setup.model_copy(update={"camera": None})
+        _learn(network.teacher, replace(lesson, setup=blind, steps=first), "teacher")
+        lesson = replace(lesson, steps=lesson.steps - first, done=max(lesson.done - first, 0))
+        stage = "pupil"
+    if lesson.done >= lesson.steps:
+        return
+    lesson.journal.begin(stage, lesson.steps)
     torch.set_num_threads(1)
+    match network:
+        case Pupil():
+            dagger.learn(network, lesson)
+        case SacNetwork():
+            sac.learn(network, lesson)
+        case PpoNetwork():
+            ppo.learn(network, lesson)
+
+
+def _usable(device: str) -> torch.device:
     try:
-        yield
-    finally:
-        torch.set_num_threads(users_threads)
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).splitlines()[0].split(". ")[0]
+        raise ReeftwinError(
+            f"can't train on {device!r}, such as cpu, cuda or mps: {cause}"
+        ) from None
+    return torch.device(device)
 
 
-class _ShowProgress(BaseCallback):
-    def __init__(self, advance: Advance, success: str) -> None:
-        super().__init__()
-        self._success = success
-        self._advance = advance
-        self._recent: deque[dict[str, float]] = deque(maxlen=200)
-
-    def _on_step(self) -> bool:
-        for index in np.flatnonzero(self.locals["dones"]):
-            self._recent.append(self.locals["infos"][index]["metrics"])
-        return True
-
-    def _on_rollout_end(self) -> None:
-        successes = [metrics[self._success] for metrics in self._recent]
-        status = f"{self._success} {np.mean(successes):.0%}" if successes else ""
-        self._advance(self.training_env.num_envs * _ROLLOUT_STEPS, status)
+def _move(network: Network, device: torch.device) -> None:
+    network.to(device)
+    for optimizer in optimizers_of(network).values():
+        optimizer.load_state_dict(optimizer.state_dict())  # Which moves it to its weights' device.

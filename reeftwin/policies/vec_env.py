@@ -11,7 +11,7 @@ from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike
 from reeftwin.core.tank import Tank
 from reeftwin.policies.episodes import Episodes, Setup, each_array
-from reeftwin.policies.tank_choice import choose_tank
+from reeftwin.policies.tank_choice import setup_for
 from reeftwin.twin import Twin, load_twin
 
 
@@ -37,7 +37,7 @@ class TaskVecEnv(VecEnv):
             ).bit_generator.state
         self._reset_seeds()
         self._restart(np.arange(self._shape[0]))
-        return self._in_rows(self.episodes.observe())
+        return self._in_rows(self._observe())
 
     def step_async(self, actions: Floats) -> None:
         self._actions = np.reshape(actions, (*self._shape, -1)).astype(float)
@@ -45,7 +45,7 @@ class TaskVecEnv(VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         reward, finished, timed_out = self.episodes.step(self._actions)
         self._returns += reward
-        observations = self.episodes.observe()
+        observations = self._observe()
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         done = finished | timed_out
         if done.any():
@@ -60,13 +60,16 @@ class TaskVecEnv(VecEnv):
                         "metrics": {name: float(values[world]) for name, values in metrics.items()},
                     }
             self._restart(ended)
-            each_array(_putting(ended), observations, self.episodes.observe(ended))
+            each_array(_putting(ended), observations, self._observe(ended))
         return (
             self._in_rows(observations),
             reward.ravel().astype(np.float32),
             np.repeat(done, self._shape[1]),
             infos,
         )
+
+    def _observe(self, worlds: Ints | slice = slice(None)) -> Any:
+        return self.episodes.observe(worlds)
 
     def _in_rows(self, observations: Any) -> Any:
         return each_array(lambda each: each.reshape(-1, *each.shape[2:]), observations)
@@ -116,7 +119,7 @@ def make_vec_env(
 ) -> TaskVecEnv:
     """The environments that `train` uses, for a training loop of your own."""
     twin = load_twin(twin)
-    setup = Setup.create(task, choose_tank(tank, twin).tank, settings, obs)
+    setup = setup_for(task, twin, tank, settings, obs)
     worlds, spare = divmod(num_envs, setup.settings["agents"])
     if worlds < 1 or spare:
         raise ReeftwinError(f"num_envs must be a positive multiple of {setup.settings['agents']}")

@@ -1,5 +1,6 @@
 """The plant: what a task acts on, whether it is a simulation or a tank."""
 
+import math
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
@@ -10,6 +11,7 @@ from reeftwin.core.arrays import Flags, Floats, Ints, Records
 from reeftwin.core.mixer import mix
 from reeftwin.twin.autopilot import LINK_DELAY, PERIOD, SETPOINT, Autopilot, Limits
 from reeftwin.twin.estimator import Estimator
+from reeftwin.twin.hydrodynamics import HULL
 from reeftwin.twin.parameters import NAMES, as_records, randomise
 from reeftwin.twin.scene import Scene
 from reeftwin.twin.sensors import Noise, Sensors
@@ -19,6 +21,7 @@ from reeftwin.twin.twin import Twin
 Snapshot: TypeAlias = tuple[list[Floats], list[np.ndarray]]
 
 _REBOUND_SECONDS = 1.0  # Contacts closer together than this are one collision.
+_HULLS_MEET = math.hypot(*HULL) + 0.05
 _OUT_OF_THE_WAY = (0.0, 0.0, -1000.0)
 
 
@@ -46,6 +49,16 @@ class WorldState:
     """(world, object, 3), with NaN for an object that is absent."""
     collisions: Ints
     """(world, agent) contacts that began during the last `drive`."""
+
+    @property
+    def team_collisions(self) -> Ints:
+        """(world) the sum of `collisions`, in which two vehicles that met count as one."""
+        counts = self.collisions.sum(axis=1)
+        for world in np.flatnonzero(np.count_nonzero(self.collisions, axis=1) > 1):
+            places = self.pose[world, self.collisions[world] > 0, :3]
+            within_reach = np.linalg.norm(places[:, None] - places, axis=-1) < _HULLS_MEET
+            counts[world] -= np.tril(within_reach, -1).any(axis=1).sum()
+        return counts
 
     @property
     def velocities(self) -> Floats:

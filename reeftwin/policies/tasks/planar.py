@@ -2,6 +2,7 @@
 
 import math
 import random
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from reeftwin.core.jit import kernel
 from reeftwin.core.spatial import clamp, levelled, quaternion
 from reeftwin.core.tank import Tank
 from reeftwin.twin.hydrodynamics import HULL
+
+Agent: TypeAlias = tuple[int, int]
+"""Its world, and its place in the team."""
 
 _WALLS = 4
 _FAR = 1e6
@@ -65,6 +69,14 @@ def hull_clearance(offset: complex) -> float:
     """The water between the hull and a face at `offset`, given in the hull's axes."""
     normal = direction(offset)
     return length(offset) - 0.5 * (HULL[0] * abs(normal.real) + HULL[1] * abs(normal.imag))
+
+
+@kernel
+def between_hulls(pose: Floats, other: Floats) -> float:
+    """The water between two vehicles, along the line through their centres."""
+    offset = point(other) - point(pose)
+    ours = hull_clearance(offset * heading(pose).conjugate())
+    return ours + hull_clearance(offset * heading(other).conjugate()) - length(offset)
 
 
 @kernel

@@ -92,6 +92,11 @@ class Task(ABC):
     def metrics(self) -> dict[str, Floats]:
         """Each world's episode so far, with counts summed over its team."""
 
+    def observe_seen(self, state: WorldState, seen: Flags) -> Floats:
+        """What a camera policy's teacher observes. `seen` flags, as (world, agent, object), what
+        was lately in view. A teacher that knows more than that may act as its pupil never could."""
+        return self.observe(state)
+
     def removed_objects(self) -> Flags | None:
         """(world, object) those that the last step took off the floor, if it took any."""
         return None

@@ -3,7 +3,7 @@
 from reeftwin.twin.camera.casting import Images
 from reeftwin.twin.camera.optics import clear_water, random_water
 from reeftwin.twin.camera.shapes import CLASSES, shapes_of
-from reeftwin.twin.camera.viewing import Camera, CameraSettings
+from reeftwin.twin.camera.viewing import Camera, CameraSettings, in_view
 
 __all__ = [
     "CLASSES",
@@ -11,6 +11,7 @@ __all__ = [
     "CameraSettings",
     "Images",
     "clear_water",
+    "in_view",
     "random_water",
     "shapes_of",
 ]

@@ -6,7 +6,7 @@ import numpy as np
 import pydantic
 from scipy.spatial.transform import Rotation
 
-from reeftwin.core.arrays import Floats, Ints, Records
+from reeftwin.core.arrays import Flags, Floats, Ints, Records
 from reeftwin.core.files import Settings
 from reeftwin.core.workers import core_count, in_threads
 from reeftwin.twin.camera.casting import Buffers, Images, Lens, draw
@@ -40,10 +40,7 @@ class Camera:
         """(world, agent) images, each without its own vehicle. The arguments are a `WorldState`'s,
         with `optics` for each world."""
         worlds, agents = np.indices(poses.shape[:2]).reshape(2, -1)
-        flat = poses.reshape(-1, 7)
-        attitudes = Rotation.from_quat(flat[:, 3:].copy(), scalar_first=True)
-        looking = attitudes * Rotation.from_euler("y", self.settings.tilt, degrees=True)
-        places = flat[:, :3] + attitudes.apply(self.settings.position)
+        places, looking = _eyes(self.settings, poses)
         eyes = np.hstack([places, looking.as_quat(scalar_first=True)])
         images = self._draw(eyes, worlds, agents, _carriers(poses, objects), optics)
         return Images(*(each.reshape(*poses.shape[:2], *each.shape[1:]) for each in images))
@@ -74,6 +71,24 @@ class Camera:
         else:
             in_threads(draw_part, parts)
         return images
+
+
+def in_view(settings: CameraSettings, poses: Floats, points: Floats) -> Flags:
+    """(world, agent, point): which of each world's `points` lie within each vehicle's image."""
+    places, looking = _eyes(settings, poses)
+    offsets = points[:, None] - places.reshape(*poses.shape[:2], 1, 3)
+    ahead, left, up = np.moveaxis(
+        offsets @ looking.as_matrix().reshape(-1, poses.shape[1], 3, 3), -1, 0
+    )
+    wide, tall = np.tan(np.radians([settings.horizontal_view, settings.vertical_view]) / 2)
+    return (np.abs(left) < wide * ahead) & (np.abs(up) < tall * ahead)
+
+
+def _eyes(settings: CameraSettings, poses: Floats) -> tuple[Floats, Rotation]:
+    flat = poses.reshape(-1, 7)
+    attitudes = Rotation.from_quat(flat[:, 3:].copy(), scalar_first=True)
+    looking = attitudes * Rotation.from_euler("y", settings.tilt, degrees=True)
+    return flat[:, :3] + attitudes.apply(settings.position), looking
 
 
 def _rays(degrees: float, count: int) -> Floats:

@@ -19,6 +19,8 @@ from reeftwin.twin.scene import Scene
 from reeftwin.twin.sensors import Noise
 from reeftwin.twin.state import POSE_SIZE
 
+_REARMOST_SEEN = -0.35  # A cosine: a wall alongside also shows in the image, further on.
+
 
 class CoralSettings(TaskSettings):
     healthy: pydantic.PositiveInt = 5
@@ -34,6 +36,7 @@ class CoralSettings(TaskSettings):
         "near_unhealthy": -0.2,
         "collision": -3.0,
         "near_wall": -0.2,
+        "near_vehicle": -0.2,
         "time": -0.01,
         "jerk": -0.005,
     }
@@ -43,7 +46,6 @@ class Coral(Task):
     Settings = CoralSettings
     SUCCESS = "clean_success"
     settings: CoralSettings
-    observation_size = observation.OBSERVATION_SIZE
     instrument_size = 5
 
     def __init__(self, settings: CoralSettings, tank: Tank, worlds: int) -> None:
@@ -53,6 +55,7 @@ class Coral(Task):
         kinds = ("healthy_coral",) * healthy + ("unhealthy_coral",) * unhealthy
         self.scene = Scene(tank, agents, kinds + ("bucket",) * agents)
         self.finished = np.zeros(worlds, dtype=bool)
+        self.observation_size = observation.size_for(agents)
 
         self._tank = tank
         self.start_height = tank.floor + settings.altitude
@@ -127,8 +130,9 @@ class Coral(Task):
         rules.begin(worlds, state.pose, self._score)
 
     def update(self, state: WorldState, actions: Floats) -> dict[str, Floats]:
-        rules.apply_rules(state.pose, self._floor(state), self._barriers, self._score, self._events)
-        self._collisions += state.collisions.sum(axis=1)
+        floor = self._floor(state, state.pose)
+        rules.apply_rules(state.pose, floor, self._barriers, self._score, self._events)
+        self._collisions += state.team_collisions
         self.finished[:] = self._score.delivered == self._to_deliver
         change = actions - self._last_actions
         self._last_actions[:] = actions
@@ -148,23 +152,26 @@ class Coral(Task):
         return removed
 
     def standing_objects(self, state: WorldState) -> Floats:
-        return np.concatenate(self._floor(state), axis=1)
+        objects = state.objects.copy()
+        objects[:, : self._ends[0]][self._score.taken] = np.nan
+        return objects
 
     def instruments(self, state: WorldState, noise: Noise, rng: np.random.Generator) -> Floats:
         """Also the acoustic range to the nearest bucket, and whether it carries a coral."""
-        offsets = self._floor(state).buckets[:, None] - state.pose[:, :, None, :3]
+        offsets = state.objects[:, None, self._ends[1] :] - state.pose[:, :, None, :3]
         ranges = np.abs(rng.normal(np.linalg.norm(offsets, axis=-1).min(-1), noise.acoustic_range))
         return np.dstack([super().instruments(state, noise, rng), ranges, self._score.carrying])
 
     def observe(self, state: WorldState) -> Floats:
-        out = np.zeros((*self._events.shape, self.observation_size), dtype=np.float32)
-        observation.observe(*self._view(state), out)
-        return out
+        return self._observation(state, True, -np.inf)
+
+    def observe_seen(self, state: WorldState, seen: Flags) -> Floats:
+        return self._observation(state, seen, _REARMOST_SEEN)
 
     def expert(self, state: WorldState) -> Floats:
         actions = np.zeros(self._last_actions.shape)
         limits = self.settings.limits
-        expert.steer(*self._view(state), limits.speed, limits.yaw_rate, actions)
+        expert.steer(*self._view(state, True), limits.speed, limits.yaw_rate, actions)
         return np.clip(actions, -1.0, 1.0)
 
     def metrics(self) -> dict[str, Floats]:
@@ -177,13 +184,26 @@ class Coral(Task):
         }
         return {name: count.astype(float) for name, count in counts.items()}
 
-    def _floor(self, state: WorldState) -> rules.Floor:
+    def _floor(self, state: WorldState, pose: Floats, seen: Flags | bool = True) -> rules.Floor:
+        """What each agent may go for: what it has `seen`, less the corals left to others."""
+        objects = np.repeat(self.standing_objects(state)[:, None], self.scene.agents, axis=1)
+        objects[np.logical_not(seen)] = np.nan
         healthy, unhealthy = self._ends
-        objects = state.objects
-        standing = np.where(self._score.taken[..., None], np.nan, objects[:, :healthy])
-        return rules.Floor(standing, objects[:, healthy:unhealthy], objects[:, unhealthy:])
+        kinds = objects[:, :, :healthy], objects[:, :, healthy:unhealthy], objects[:, :, unhealthy:]
+        floor = rules.Floor(*(each.copy() for each in kinds))  # One layout, so one compilation.
+        if self.scene.agents > 1:
+            rules.share_out(pose, self._score.carrying, floor.healthy)
+        return floor
 
-    def _view(self, state: WorldState) -> tuple[Floats, Floats, rules.Floor, Floats, Flags]:
-        """What the vehicle knows."""
-        floor, carrying = self._floor(state), self._score.carrying
-        return state.estimated_pose, state.estimated_motion, floor, self._barriers, carrying
+    def _view(
+        self, state: WorldState, seen: Flags | bool
+    ) -> tuple[Floats, Floats, rules.Floor, Floats, Flags]:
+        """What the vehicles know."""
+        pose, carrying = state.estimated_pose, self._score.carrying
+        floor = self._floor(state, pose, seen)
+        return pose, state.estimated_motion, floor, self._barriers, carrying
+
+    def _observation(self, state: WorldState, seen: Flags | bool, rearmost: float) -> Floats:
+        out = np.zeros((*self._events.shape, self.observation_size), dtype=np.float32)
+        observation.observe(*self._view(state, seen), rearmost, out)
+        return out

@@ -10,6 +10,7 @@ from reeftwin.core.jit import kernel
 from reeftwin.core.spatial import clamp
 from reeftwin.policies.tasks.coral.rules import REACH, Floor, gripper_point, nearest_goal
 from reeftwin.policies.tasks.planar import (
+    between_hulls,
     direction,
     heading,
     hull_clearance,
@@ -25,6 +26,7 @@ _CORAL_BERTH = REACH + 0.09
 _TURNING_ROOM = 0.2
 _HULL_BERTH = 0.55
 _WALL_BERTH = 0.15
+_VEHICLE_BERTH = 0.2
 _LOOK_AHEAD = 1.0
 _COURSES = 48
 _TURN_GAIN = 2.0
@@ -49,8 +51,10 @@ def steer(
         centre = point(pose[at]) + point(motion[at]) * _FORESIGHT
         facing, gripper = heading(pose[at]) * swing, centre + arm * swing
 
-        offset, distance = nearest_goal(floor, world, bool(carrying[at]), point(pose[at]) + arm)
+        offset, distance = nearest_goal(floor, at, bool(carrying[at]), point(pose[at]) + arm)
         if math.isinf(distance):
+            velocity = _off_vehicles(0j, agent, pose[world], top_speed)
+            _put(actions[at], _off_walls(velocity, centre, facing, barriers) / top_speed, facing, 0)
             continue
         goal = point(pose[at]) + arm + offset
         corner = way_round(barriers, centre, goal, _HULL_BERTH)
@@ -59,14 +63,33 @@ def steer(
         bearing = cmath.phase((goal - centre) * facing.conjugate())
         yaw_rate = clamp(_TURN_GAIN * bearing, -top_yaw_rate, top_yaw_rate)
 
-        course = _clear_course(gripper, goal, floor.unhealthy[world])
+        course = _clear_course(gripper, goal, floor.unhealthy[at])
         # The hull and the turn answer at different rates, which matters close to a coral.
-        room = nearest(floor.unhealthy[world], gripper)[1] - REACH
+        room = nearest(floor.unhealthy[at], gripper)[1] - REACH
         yaw_rate *= clamp(room / _TURNING_ROOM, 0.3, 1.0)
         velocity = _hull_velocity(course, 1j * yaw_rate * arm * swing, top_speed)
-        velocity = _off_walls(velocity, centre, facing, barriers) * facing.conjugate() / top_speed
-        actions[at][0], actions[at][1] = velocity.real, velocity.imag
-        actions[at][2] = yaw_rate / top_yaw_rate
+        velocity = _off_vehicles(velocity, agent, pose[world], top_speed)
+        velocity = _off_walls(velocity, centre, facing, barriers)
+        _put(actions[at], velocity / top_speed, facing, yaw_rate / top_yaw_rate)
+
+
+@kernel
+def _put(action: Floats, velocity: complex, facing: complex, yaw_rate: float) -> None:
+    velocity *= facing.conjugate()
+    action[0], action[1], action[2] = velocity.real, velocity.imag, yaw_rate
+
+
+@kernel
+def _off_vehicles(velocity: complex, agent: int, team: Floats, top_speed: float) -> complex:
+    """Slow down before another vehicle, and pass it on the right. A later one keeps further off."""
+    for other in range(len(team)):
+        if other != agent:
+            towards = direction(point(team[other]) - point(team[agent]))
+            berth = _VEHICLE_BERTH * (2.0 if other < agent else 1.0)
+            allowed = max(between_hulls(team[agent], team[other]) - berth, -top_speed)
+            excess = max((velocity * towards.conjugate()).real - allowed, 0.0)
+            velocity -= towards * excess * (1 + 0.5j)
+    return velocity
 
 
 @kernel

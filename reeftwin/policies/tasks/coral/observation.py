@@ -9,8 +9,10 @@ import numpy as np
 
 from reeftwin.core.arrays import Flags, Floats
 from reeftwin.core.jit import kernel
+from reeftwin.core.spatial import clamp
 from reeftwin.policies.tasks.coral.rules import REACH, Floor, gripper_point, nearest_goal
 from reeftwin.policies.tasks.planar import (
+    between_hulls,
     direction,
     heading,
     hull_clearance,
@@ -20,20 +22,33 @@ from reeftwin.policies.tasks.planar import (
     towards_barrier,
 )
 
-_CORALS_SEEN, _BARRIERS_SEEN = 4, 2
+_CORALS_SEEN, _BARRIERS_SEEN, _VEHICLES_SEEN = 4, 2, 2
 _SIGHT = 0.8  # Hazards further off than this read as zero.
 _TYPICAL_SPEED, _TYPICAL_YAW_RATE, _TYPICAL_DISTANCE = 0.4, 0.8, 3.0
 
 _MOTION, _GOAL, _NEXT_GOAL, _CORALS = 0, 4, 10, 13
 _BARRIERS = _CORALS + 3 * _CORALS_SEEN
-OBSERVATION_SIZE = _BARRIERS + 3 * _BARRIERS_SEEN
+_VEHICLES, _EACH_VEHICLE = _BARRIERS + 3 * _BARRIERS_SEEN, 9
+
+
+def size_for(agents: int) -> int:
+    return _VEHICLES + _EACH_VEHICLE * _VEHICLES_SEEN * (agents > 1)
 
 
 @kernel
 def observe(
-    pose: Floats, motion: Floats, floor: Floor, barriers: Floats, carrying: Flags, out: Floats
+    pose: Floats,
+    motion: Floats,
+    floor: Floor,
+    barriers: Floats,
+    carrying: Flags,
+    rearmost: float,
+    out: Floats,
 ) -> None:
-    """Fill `out`, shaped (world, agent, OBSERVATION_SIZE), which must start as zeros."""
+    """Fill `out`, shaped (world, agent, size), which must start as zeros.
+
+    Walls and vehicles are left out where the cosine of their bearing is below `rearmost`.
+    """
     for world, agent in np.ndindex(carrying.shape):
         at = world, agent
         row, centre, gripper = out[at], point(pose[at]), gripper_point(pose[at])
@@ -43,21 +58,37 @@ def observe(
         _put(row, _MOTION, velocity / _TYPICAL_SPEED, motion[at][5] / _TYPICAL_YAW_RATE)
         row[_MOTION + 3] = carrying[at]
 
-        goal, distance = nearest_goal(floor, world, bool(carrying[at]), gripper)
+        goal, distance = nearest_goal(floor, at, bool(carrying[at]), gripper)
         if math.isfinite(distance):
             from_centre = goal + gripper - centre
             _put(row, _GOAL, direction(goal) * to_own_axes, math.exp(-2.0 * distance))
             _put(row, _GOAL + 3, direction(from_centre) * to_own_axes, _far(length(from_centre)))
-            onward, further = nearest_goal(floor, world, not carrying[at], gripper + goal)
+            onward, further = nearest_goal(floor, at, not carrying[at], gripper + goal)
             _put(row, _NEXT_GOAL, direction(onward) * to_own_axes, _far(further))
 
         distance = -1.0
         for slot in range(_CORALS_SEEN):
-            offset, distance = nearest(floor.unhealthy[world], gripper, distance + 1e-9)
+            offset, distance = nearest(floor.unhealthy[at], gripper, distance + 1e-9)
             if distance - REACH > _SIGHT:
                 break
             _put_hazard(row, _CORALS + 3 * slot, offset * to_own_axes, distance - REACH)
-        _put_barriers(row, barriers, centre, to_own_axes)
+        _put_barriers(row, barriers, centre, to_own_axes, rearmost)
+
+        distance = 0.0
+        for slot, other in np.ndindex((_VEHICLES_SEEN, pose.shape[1])):
+            if other == 0:
+                offset, distance = nearest(pose[world], centre, distance + 1e-9)
+            theirs, bearing = (world, other), direction(offset) * to_own_axes
+            if other == agent or point(pose[theirs]) - centre != offset or bearing.real < rearmost:
+                continue
+            start, gap = _VEHICLES + _EACH_VEHICLE * slot, between_hulls(pose[at], pose[theirs])
+            _put_hazard(row, start, bearing, gap)
+            near = clamp(2.0 - gap / _SIGHT, 0.0, 1.0)
+            their_velocity = point(motion[theirs]) * to_own_axes / _TYPICAL_SPEED
+            _put(row, start + 3, near * their_velocity, near * carrying[theirs])
+            # Which of the two is nearer to its goal settles who gives way.
+            left = nearest_goal(floor, theirs, bool(carrying[theirs]), gripper_point(pose[theirs]))
+            _put(row, start + 6, near * bearing, near * math.exp(-left[1]))
 
 
 @kernel
@@ -77,11 +108,15 @@ def _put_hazard(row: Floats, start: int, offset: complex, clearance: float) -> N
 
 
 @kernel
-def _put_barriers(row: Floats, barriers: Floats, centre: complex, to_own_axes: complex) -> None:
+def _put_barriers(
+    row: Floats, barriers: Floats, centre: complex, to_own_axes: complex, rearmost: float
+) -> None:
     first, second = (math.inf, 0j), (math.inf, 0j)
     for index in range(len(barriers)):
         offset = towards_barrier(barriers[index], centre) * to_own_axes
         clearance = hull_clearance(offset)
+        if direction(offset).real < rearmost:
+            continue
         if clearance < first[0]:
             first, second = (clearance, offset), first
         elif clearance < second[0]:

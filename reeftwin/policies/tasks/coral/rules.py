@@ -9,6 +9,8 @@ from reeftwin.core.arrays import Flags, Floats, Ints, Records
 from reeftwin.core.jit import kernel
 from reeftwin.core.spatial import quaternion, rotate
 from reeftwin.policies.tasks.planar import (
+    Agent,
+    between_hulls,
     heading,
     hull_clearance,
     length,
@@ -21,18 +23,16 @@ from reeftwin.twin.models import GRIPPER
 REACH = 0.15
 """Horizontally, from the gripper point to a coral or to the bucket's axis."""
 CORAL_MARGIN = 0.2
-WALL_MARGIN = 0.3
+WALL_MARGIN = VEHICLE_MARGIN = 0.3
 
+_NEARNESSES = "near_unhealthy", "near_wall", "near_vehicle"
 EVENTS = np.dtype(
-    [
-        (name, float)
-        for name in ("progress", "pick", "deliver", "unhealthy", "near_unhealthy", "near_wall")
-    ]
+    [(name, float) for name in ("progress", "pick", "deliver", "unhealthy", *_NEARNESSES)]
 )
 
 
 class Floor(NamedTuple):
-    """Where things lie, each shaped (world, object, 3), with NaN for what isn't there."""
+    """Where things lie, each shaped (world, agent, object, 3), with NaN for what isn't there."""
 
     healthy: Floats
     unhealthy: Floats
@@ -58,8 +58,31 @@ def gripper_point(pose: Floats) -> complex:
 
 
 @kernel
-def nearest_goal(floor: Floor, world: int, carrying: bool, place: complex) -> tuple[complex, float]:
-    return nearest(floor.buckets[world] if carrying else floor.healthy[world], place)
+def nearest_goal(floor: Floor, at: Agent, carrying: bool, place: complex) -> tuple[complex, float]:
+    return nearest(floor.buckets[at] if carrying else floor.healthy[at], place)
+
+
+@kernel
+def share_out(pose: Floats, carrying: Flags, healthy: Floats) -> None:
+    """Of all empty grippers and corals the nearest pair goes together, then the next, and so on.
+
+    Each coral that is spoken for becomes NaN in the other agents' rows of `healthy`.
+    """
+    for world in range(len(pose)):
+        settled = -1.0
+        for _ in range(pose.shape[1]):
+            winner, gripper, least = -1, 0j, math.inf
+            for agent in range(pose.shape[1]):
+                place = gripper_point(pose[world, agent])
+                distance = nearest(healthy[world, agent], place)[1]
+                if settled < distance < least and not carrying[world, agent]:
+                    winner, gripper, least = agent, place, distance
+            if winner < 0:
+                break
+            coral, settled = _coral_at(healthy[world, winner], gripper, least), least
+            for agent in range(pose.shape[1]):
+                if agent != winner:
+                    healthy[world, agent, coral, 0] = math.nan
 
 
 @kernel
@@ -78,22 +101,30 @@ def apply_rules(
         event, gripper, before = events[at], gripper_point(pose[at]), point(score.last_gripper[at])
         _remember(score.last_gripper[at], gripper)
 
-        distance = nearest_goal(floor, world, bool(score.carrying[at]), gripper)[1]
-        distance_before = nearest_goal(floor, world, bool(score.carrying[at]), before)[1]
+        distance = nearest_goal(floor, at, bool(score.carrying[at]), gripper)[1]
+        distance_before = nearest_goal(floor, at, bool(score.carrying[at]), before)[1]
         event.progress = 0.0 if math.isinf(distance) else distance_before - distance
         event.deliver = distance <= REACH and score.carrying[at]
         event.pick = distance <= REACH and not score.carrying[at]
         if event.deliver:
             score.delivered[world] += 1
         if event.pick:
-            _take(floor.healthy[world], gripper, distance, score.taken[world])
+            coral = _coral_at(floor.healthy[at], gripper, distance)
+            score.taken[world, coral] = True
+            for other in range(events.shape[1]):
+                floor.healthy[world, other, coral, 0] = math.nan
         if distance <= REACH:
             score.carrying[at] = not score.carrying[at]
 
         event.unhealthy, event.near_unhealthy = _touch(
-            floor.unhealthy[world], before, gripper, score.touched[world]
+            floor.unhealthy[at], before, gripper, score.touched[world]
         )
         event.near_wall = _wall_nearness(barriers, pose[at])
+        event.near_vehicle = 0.0
+        for other in range(events.shape[1]):
+            if other != agent:
+                gap = between_hulls(pose[at], pose[world, other])
+                event.near_vehicle += _nearness(gap, VEHICLE_MARGIN)
 
 
 @kernel
@@ -102,12 +133,16 @@ def _remember(target: Floats, place: complex) -> None:
 
 
 @kernel
-def _take(corals: Floats, gripper: complex, distance: float, taken: Flags) -> None:
+def _coral_at(corals: Floats, gripper: complex, distance: float) -> int:
     for coral in range(len(corals)):
         if length(point(corals[coral]) - gripper) <= distance + 1e-12:
-            taken[coral] = True
-            corals[coral, 0] = math.nan
-            return
+            return coral
+    return 0
+
+
+@kernel
+def _nearness(clearance: float, margin: float) -> float:
+    return max(1.0 - max(clearance, 0.0) / margin, 0.0) ** 2
 
 
 @kernel
@@ -122,7 +157,7 @@ def _touch(
             touched[coral] = True
             onsets += length(point(corals[coral]) - before) > REACH
         if distance < REACH + CORAL_MARGIN:
-            nearness += (1.0 - max(distance - REACH, 0.0) / CORAL_MARGIN) ** 2
+            nearness += _nearness(distance - REACH, CORAL_MARGIN)
     return onsets, nearness
 
 
@@ -132,5 +167,5 @@ def _wall_nearness(barriers: Floats, pose: Floats) -> float:
     nearness = 0.0
     for index in range(len(barriers)):
         clearance = hull_clearance(towards_barrier(barriers[index], point(pose)) * to_hull_axes)
-        nearness += max(1.0 - max(clearance, 0.0) / WALL_MARGIN, 0.0) ** 2
+        nearness += _nearness(clearance, WALL_MARGIN)
     return nearness

@@ -1,0 +1,81 @@
+"""One stage of a training, as every algorithm gets it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.vec_env import VecEnv, VecTransposeImage
+
+from reeftwin.core.workers import core_count
+from reeftwin.policies.episodes import Setup
+from reeftwin.policies.learning.journal import Journal, endings_in
+from reeftwin.policies.vec_env import TaskVecEnv
+from reeftwin.twin import Twin
+
+_LAST_RATE = 0.025  # Of the first.
+
+
+@dataclass(frozen=True)
+class Lesson:
+    setup: Setup
+    twin: Twin
+    steps: int
+    done: int
+    """Of those steps, before an interruption."""
+    seed: int
+    device: torch.device
+    journal: Journal
+    pace: float = 1.0
+    """Scales the learning rate."""
+    worlds_as: type[TaskVecEnv] = TaskVecEnv
+
+    def environments(self, most: int, fewest_steps: int) -> TaskVecEnv:
+        """Up to `most`. A short run gets fewer, so that each still takes `fewest_steps`."""
+        rows = int(np.clip(self.steps // fewest_steps, 1, most))
+        worlds = math.ceil(rows / self.setup.settings["agents"])
+        return self.worlds_as(self.setup, self.twin, worlds, self.seed)
+
+    def falling_rate(self, first: float) -> Callable[[float], float]:
+        """The learning rate, given the share of the steps that remain."""
+        return lambda left: self.pace * first * (_LAST_RATE + (1 - _LAST_RATE) * max(left, 0.0))
+
+    def model(
+        self, kind: type[BaseAlgorithm], network: torch.nn.Module, rows: VecEnv, **options: Any
+    ) -> Any:
+        """One of stable-baselines3's algorithms, around a network that exists already."""
+        if self.setup.camera:  # The CNN is fastest on images as they are, with colours last.
+            rows = VecTransposeImage(rows, skip=True)
+        policy: Any = lambda *_, **__: network  # noqa: E731
+        model = kind(policy, rows, seed=self.seed, device=self.device, **options)
+        model.set_logger(Logger(folder=None, output_formats=[]))
+        model.num_timesteps = self.done
+        return model
+
+    def run(self, model: BaseAlgorithm) -> None:
+        callback = _Reporting(self.journal, core_count() if self.setup.camera else 1)
+        model.learn(self.steps - self.done, callback, 10**9, reset_num_timesteps=False)
+
+
+class _Reporting(BaseCallback):
+    """It also lends torch the cores between rollouts, while the simulation has no use for them."""
+
+    def __init__(self, journal: Journal, update_threads: int) -> None:
+        super().__init__()
+        self._journal, self._update_threads = journal, update_threads
+
+    def _on_rollout_start(self) -> None:
+        torch.set_num_threads(1)
+
+    def _on_step(self) -> bool:
+        endings = endings_in(self.locals["dones"], self.locals["infos"])
+        self._journal.add(self.locals["rewards"], endings, self.logger.name_to_value)
+        return True
+
+    def _on_rollout_end(self) -> None:
+        torch.set_num_threads(self._update_threads)

@@ -1,0 +1,17 @@
+"""Sharing the cores between torch and the simulation."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """torch's idle threads spin, and take the cores from MuJoCo."""
+    users_threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(users_threads)
