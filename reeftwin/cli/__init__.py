@@ -19,6 +19,7 @@ from reeftwin.cli import (
     record,
     tank,
     train,
+    view,
     virtual_tank,
 )
 from reeftwin.core.errors import ReeftwinError
@@ -41,6 +42,7 @@ _COMMANDS = (
     design,
     train,
     evaluate,
+    view,
     export,
     fly,
     virtual_tank,

@@ -27,9 +27,10 @@ from reeftwin.hil.sortie import Confirm, Ending, ask_in_terminal, sortie
 from reeftwin.hil.tank_plant import FencedPlant, TankPlant
 from reeftwin.policies import Policy, load_policy
 from reeftwin.policies.episodes import Episodes, Setup
-from reeftwin.policies.evaluation import roll_out
+from reeftwin.policies.evaluation import driver_of, roll_out
 from reeftwin.policies.paths import paths_figure
-from reeftwin.policies.tasks import task_named
+from reeftwin.policies.sight import Sight
+from reeftwin.policies.tasks import Task, task_named
 from reeftwin.policies.threads import one_torch_thread
 from reeftwin.twin.plant import Layout
 from reeftwin.twin.sensors import NO_NOISE
@@ -85,6 +86,8 @@ def fly(
     """
     check_output(out, force, RUN_FILE)
     policy, described, limits = load_policy(policy), load_tank(tank), limits or SafetyLimits()
+    if (agents := policy.info.setup.settings["agents"]) > 1:
+        raise ReeftwinError(f"this policy is for a team of {agents}, and `fly` takes one vehicle")
     if not mix_configurations:
         require_configuration(policy.twin, configuration)
     with blaming("the tank" if tank is described else tank):
@@ -96,7 +99,7 @@ def fly(
         locate = _object_locator(rig, described, task.scene.objects)
         control = Control(rig, policy.twin, described, limits, task.settings.limits)
         plant = TankPlant(control, locate)
-        episodes = Episodes(task, FencedPlant(plant, fence))
+        episodes = Episodes(task, FencedPlant(plant, fence), _sight(policy, setup, task))
         layout = Layout(plant.state.pose.copy(), plant.state.objects.copy())
         _rehearse(policy, setup, plant)
         poses: list[Floats] = []
@@ -106,9 +109,9 @@ def fly(
             layout.pose[:], layout.objects[:] = plant.state.pose, plant.state.objects
             episodes.reset(np.arange(1), layout)
             poses.append(plant.state.pose[0].copy())
-            outcome = None
+            outcome, drive = None, driver_of(policy)
             while outcome is None or not (outcome.finished[0] or outcome.timed_out[0]):
-                outcome = episodes.step(policy.act(episodes.observe()))
+                outcome = episodes.step(drive(episodes))
                 poses.append(plant.state.pose[0].copy())
 
         def run_policy() -> str:
@@ -191,13 +194,20 @@ def _object_locator(rig: Rig, tank: Tank, kinds: tuple[str, ...]) -> Callable[[]
 
 def _path_in_twin(policy: Policy, setup: Setup, fence: Fence, layout: Layout) -> Floats:
     simulated = Episodes.simulated(setup, policy.twin, 1, np.random.default_rng(0))
-    fenced = Episodes(simulated.task, FencedPlant(simulated.plant, fence))
-    return roll_out(fenced, layout, lambda worlds: policy.act(worlds.observe())).paths[0]
+    task = simulated.task
+    fenced = Episodes(task, FencedPlant(simulated.plant, fence), _sight(policy, setup, task))
+    return roll_out(fenced, layout, driver_of(policy)).paths[0]
+
+
+def _sight(policy: Policy, setup: Setup, task: Task) -> Sight | None:
+    """The image is drawn, so it may as well be in clear water."""
+    rng = np.random.default_rng(0)
+    return setup.camera and Sight(task, policy.twin, setup.camera, setup.noise, rng, murky=False)
 
 
 def _rehearse(policy: Policy, setup: Setup, plant: TankPlant) -> None:
     """Load the task's kernels, and warm the network, before the vehicle is armed."""
     task = setup.make_task(1)
     task.reset(np.arange(1), plant.state)
-    actions = policy.act(task.observe(plant.state))
+    actions = driver_of(policy)(Episodes(task, plant, _sight(policy, setup, task)))
     task.update(plant.state, np.nan_to_num(actions))

@@ -5,6 +5,7 @@ from reeftwin.policies.export import export_policy
 from reeftwin.policies.policy import Policy, load_policy
 from reeftwin.policies.training import train
 from reeftwin.policies.vec_env import make_vec_env
+from reeftwin.policies.viewer import view
 
 __all__ = [
     "Evaluation",
@@ -14,4 +15,5 @@ __all__ = [
     "load_policy",
     "make_vec_env",
     "train",
+    "view",
 ]

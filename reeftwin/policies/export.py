@@ -4,22 +4,25 @@ import importlib.util
 import logging
 import warnings
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
-from stable_baselines3.common.policies import ActorCriticPolicy
+from gymnasium import spaces
 
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike, check_output, writing
+from reeftwin.policies.networks import Network, Pupil
 from reeftwin.policies.policy import Policy, load_policy
 
 
 def export_policy(policy: Policy | PathLike, out: PathLike, *, force: bool = False) -> Path:
-    """Write a model that maps any number of rows of `observation` to `Policy.act`'s `action`."""
+    """Write a model that gives the policy's `action` for any number of rows of observations."""
     check_output(out, force)
     if importlib.util.find_spec("onnxscript") is None:
         raise ReeftwinError('writing ONNX needs more libraries: pip install "reeftwin[onnx]"')
     policy = load_policy(policy)
-    example = torch.zeros(2, *policy.network.observation_space.shape or ())
+    example = _example_inputs(policy.network)
     exporter = logging.getLogger("torch.onnx")
     users_level = exporter.level
     exporter.setLevel(logging.ERROR)  # It reports on libraries that no policy uses.
@@ -28,9 +31,9 @@ def export_policy(policy: Policy | PathLike, out: PathLike, *, force: bool = Fal
             program = torch.onnx.export(
                 _Acting(policy.network).eval(),
                 (example,),
-                input_names=["observation"],
-                output_names=["action"],
-                dynamic_shapes=({0: "rows"},),
+                input_names=list(example),
+                output_names=["action", "next_memory"][: 1 + policy.info.taught],
+                dynamic_shapes=({name: {0: "rows"} for name in example},),
                 verbose=False,
             )
     finally:
@@ -44,10 +47,21 @@ def export_policy(policy: Policy | PathLike, out: PathLike, *, force: bool = Fal
     return Path(out)
 
 
-class _Acting(torch.nn.Module):
-    def __init__(self, network: ActorCriticPolicy) -> None:
-        super().__init__()
-        self.layers = torch.nn.Sequential(network.mlp_extractor.policy_net, network.action_net)
+def _example_inputs(network: Network) -> dict[str, torch.Tensor]:
+    space = network.observation_space
+    parts = space if isinstance(space, spaces.Dict) else {"observation": space}
+    inputs = {name: torch.tensor(np.array([part.sample()] * 2)) for name, part in parts.items()}
+    if isinstance(network, Pupil):
+        inputs["memory"] = torch.zeros(2, network.gru.hidden_size)
+    return inputs
 
-    def forward(self, observation: torch.Tensor) -> torch.Tensor:
-        return self.layers(observation).clamp(-1.0, 1.0)
+
+class _Acting(torch.nn.Module):
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, inputs: dict[str, torch.Tensor]) -> Any:
+        if isinstance(self.network, Pupil):
+            return self.network.decide(inputs, inputs["memory"])
+        return self.network.decide(inputs.get("observation", inputs))

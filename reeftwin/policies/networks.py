@@ -9,13 +9,14 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.sac.policies import SACPolicy
 from torch import Tensor, nn
+from torch.nn.functional import conv2d
 
 from reeftwin.core.files import Settings
 
 Algorithm: TypeAlias = Literal["ppo", "sac", "ippo"]
 
 _CONTRAST = 32.0  # About how far a thing's colour is from the rest of its row, out of 255.
-_BANDS = 8
+_PATCH = 4
 
 
 class Vision(Settings):
@@ -39,31 +40,24 @@ class Eye(BaseFeaturesExtractor):
         super().__init__(space, vision.features + vision.instruments)
         (height, width, _), (instruments,) = space["image"].shape or (), space["vector"].shape or ()
         first, second = vision.channels
-        self.convolutions = nn.Sequential(
-            nn.Conv2d(3, first, 4, stride=4),
-            nn.ReLU(inplace=True),
-            nn.Conv2d(first, second, 3, stride=2, padding=1),
-            nn.ReLU(inplace=True),
-        )
-        cells = self.convolutions(torch.zeros(1, 3, height, width)).numel()
-        self.things = nn.Linear(cells, vision.features)
-        self.background = nn.Linear(3 * _BANDS, vision.features, bias=False)
+        self.patches = nn.Conv2d(3, first, _PATCH, stride=_PATCH)
+        self.cells = nn.Conv2d(first, second, 2, stride=2)
+        self.things = nn.Conv2d(second, vision.features, (height // 8, width // 8))
+        self.background = nn.Linear(3 * (height // _PATCH), vision.features, bias=False)
         self.instruments = nn.Linear(instruments, vision.instruments)
-        # Products with these average and spread a row, several times faster than mean and expand.
-        spread = torch.eye(3).repeat(1, width)
-        bands = torch.eye(_BANDS)[:, torch.arange(height) * _BANDS // height] * _BANDS / height
-        self.register_buffer("_spread", spread, persistent=False)
-        self.register_buffer("_bands", bands, persistent=False)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, observation: dict[str, Tensor]) -> Tensor:
-        image, spread, bands = observation["image"], *map(self.get_buffer, ("_spread", "_bands"))
-        _, height, width, _ = image.shape
-        rows = image.reshape(-1, 3 * width).float()
-        means = rows @ (spread.T / width)
-        contrast = torch.addmm(rows, means, spread, beta=1 / _CONTRAST, alpha=-1 / _CONTRAST)
-        cells = self.convolutions(contrast.reshape(-1, height, width, 3).permute(0, 3, 1, 2))
-        background = (bands @ means.reshape(-1, height, 3)).flatten(1) / 64 - 2
-        seen = self.things(cells.permute(0, 2, 3, 1).flatten(1)) + self.background(background)
+        image = observation["image"].float()
+        # In two goes, because a sum over runs of three numbers is slow.
+        means = image.unflatten(2, (_PATCH, -1)).mean(2).mean(2).unflatten(1, (-1, _PATCH))
+        # A convolution is linear, so the means can be taken from its result, which is smaller.
+        weight = self.patches.weight / _CONTRAST
+        patches = conv2d(image.permute(0, 3, 1, 2), weight, self.patches.bias, _PATCH)
+        offsets = torch.einsum("nbrc,fcr->nbf", means, -weight.sum(3))[:, :, None]
+        patches = (patches.permute(0, 2, 3, 1) + offsets).relu().permute(0, 3, 1, 2)
+        things = self.things(self.cells(patches).relu_()).flatten(1)
+        seen = things + self.background(means.mean(2).flatten(1) / 128 - 1)
         return torch.cat([seen, self.instruments(observation["vector"])], dim=1).relu()
 
 

@@ -19,7 +19,6 @@ from reeftwin.policies.networks import Pupil
 
 _ROUND_STEPS = 24  # As far as gradients reach back.
 _SEQUENCES = 16
-_PASSES = 2
 _LED_SHARE = 0.15  # Of the lesson, over which the teacher hands over the controls.
 _GUESS_WEIGHT = 2.0
 _SEEN = "image", "vector"
@@ -89,21 +88,20 @@ def _study(
     pupil: Pupil, flown: Round, rng: np.random.Generator, device: torch.device
 ) -> dict[str, float]:
     rows, losses = len(flown.memory), []
-    for _ in range(_PASSES):
-        for chosen in torch.from_numpy(rng.permutation(rows)).split(_SEQUENCES):
-            seen = {name: each[:, chosen].to(device) for name, each in flown.observations.items()}
-            actions, guesses = pupil(
-                {name: seen[name] for name in _SEEN},
-                flown.memory[chosen].to(device),
-                flown.going_on[:, chosen].to(device),
-            )
-            # Where the teacher may turn either way, this loss picks one; squares would go straight.
-            imitation = smooth_l1_loss(actions, flown.advice[:, chosen].to(device), beta=0.2)
-            # Guessing where things are teaches the CNN far sooner than the actions alone do.
-            guessing = smooth_l1_loss(guesses, seen["state"], beta=0.2)
-            pupil.optimizer.zero_grad()
-            (imitation + _GUESS_WEIGHT * guessing).backward()
-            torch.nn.utils.clip_grad_norm_(pupil.optimizer.param_groups[0]["params"], 1.0)
-            pupil.optimizer.step()
-            losses.append((imitation.item(), guessing.item()))
+    for chosen in torch.from_numpy(rng.permutation(rows)).split(_SEQUENCES):
+        seen = {name: each[:, chosen].to(device) for name, each in flown.observations.items()}
+        actions, guesses = pupil(
+            {name: seen[name] for name in _SEEN},
+            flown.memory[chosen].to(device),
+            flown.going_on[:, chosen].to(device),
+        )
+        # Where the teacher may turn either way, this loss picks one; squares would go straight.
+        imitation = smooth_l1_loss(actions, flown.advice[:, chosen].to(device), beta=0.2)
+        # Guessing where things are teaches the CNN far sooner than the actions alone do.
+        guessing = smooth_l1_loss(guesses, seen["state"], beta=0.2)
+        pupil.optimizer.zero_grad()
+        (imitation + _GUESS_WEIGHT * guessing).backward()
+        torch.nn.utils.clip_grad_norm_(pupil.optimizer.param_groups[0]["params"], 1.0)
+        pupil.optimizer.step()
+        losses.append((imitation.item(), guessing.item()))
     return dict(zip(("imitation_loss", "guess_loss"), np.mean(losses, axis=0), strict=True))

@@ -11,6 +11,7 @@ from reeftwin.policies.episodes import Setup
 from reeftwin.policies.networks import Algorithm, Vision
 from reeftwin.policies.policy import Policy, PolicyInfo
 from reeftwin.policies.tank_choice import choose_tank
+from reeftwin.policies.tasks import task_named
 from reeftwin.twin import Twin
 
 _TEAM = 3
@@ -25,7 +26,7 @@ class Recipe(NamedTuple):
 
 _RECIPES: dict[tuple[Algorithm, str], Recipe] = {
     ("ppo", "state"): Recipe(2_000_000, (64, 64)),
-    ("sac", "state"): Recipe(2_000_000, (128, 128)),
+    ("sac", "state"): Recipe(600_000, (128, 128)),
     ("ippo", "state"): Recipe(6_000_000, (128, 128)),
     ("ppo", "taught"): Recipe(8_000_000, (64, 64)),
     ("sac", "taught"): Recipe(8_000_000, (128, 128)),
@@ -74,6 +75,9 @@ def plan_training(
         if from_scratch and obs != "camera":
             raise ReeftwinError("--from-scratch is for --obs camera: a state policy has no teacher")
         kind = "sac" if algo == "sac" else "ppo" if agents == 1 else "ippo"
+        if obs == "camera" and not from_scratch:
+            rewards = dict(task_named(task).TEACHERS_REWARDS) | settings.get("rewards", {})
+            settings = settings | {"rewards": rewards}
 
     setup = Setup.create(task, None, settings | {"agents": agents}, obs)
     known = earlier.info.setup if earlier else None

@@ -11,8 +11,8 @@ from reeftwin.policies.vec_env import TaskVecEnv
 from reeftwin.twin import Twin
 from reeftwin.twin.camera import CameraSettings, in_view
 
-_RECALL_SECONDS = 1.5
-_LANDMARK = (0.0, 0.0, 0.15)  # On each object, from its base.
+_RECALL_SECONDS = 2.5
+_LANDMARKS = np.array([(0, 0, 0.05), (0, 0, 0.2)])  # Either one in view shows an object.
 
 
 class TeachingVecEnv(TaskVecEnv):
@@ -30,7 +30,8 @@ class TeachingVecEnv(TaskVecEnv):
     def _observe(self, worlds: Ints | slice = slice(None)) -> Any:
         episodes, state = self.episodes, self.episodes.plant.state
         now = episodes.seconds[:, None, None]
-        seen = in_view(self._lens, state.pose[worlds], state.objects[worlds] + _LANDMARK)
+        points = np.hstack([state.objects[worlds] + each for each in _LANDMARKS])
+        seen = np.logical_or(*np.split(in_view(self._lens, state.pose[worlds], points), 2, axis=2))
         self._last_seen[worlds] = np.where(seen, now[worlds], self._last_seen[worlds])
         known = episodes.task.observe_seen(state, now - self._last_seen < _RECALL_SECONDS)[worlds]
         return episodes.observe(worlds) | {"state": known} if episodes.sight else known

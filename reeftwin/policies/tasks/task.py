@@ -37,6 +37,8 @@ class Task(ABC):
     STEP_SECONDS: ClassVar[float] = 0.1
     SUCCESS: ClassVar[str]
     """The metric that training shows as it goes."""
+    TEACHERS_REWARDS: ClassVar[tuple[tuple[str, float], ...]] = ()
+    """Terms and the weights that they have instead, by default, where a camera policy is taught."""
     Settings: ClassVar[type[TaskSettings]]
 
     settings: TaskSettings

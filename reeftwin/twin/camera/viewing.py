@@ -21,7 +21,7 @@ class CameraSettings(Settings):
     height: int = pydantic.Field(default=64, ge=2, le=4096)
     horizontal_view: float = pydantic.Field(default=80, gt=0, lt=170)
     vertical_view: float = pydantic.Field(default=64, gt=0, lt=170)
-    tilt: float = pydantic.Field(default=35, ge=-90, le=90)
+    tilt: float = pydantic.Field(default=40, ge=-90, le=90)
     """Downwards."""
     position: tuple[float, float, float] = (0.2, 0.0, 0.05)
 

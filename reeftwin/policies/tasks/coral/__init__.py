@@ -37,6 +37,7 @@ class CoralSettings(TaskSettings):
         "collision": -3.0,
         "near_wall": -0.2,
         "near_vehicle": -0.2,
+        "blind": 0.0,
         "time": -0.01,
         "jerk": -0.005,
     }
@@ -45,6 +46,7 @@ class CoralSettings(TaskSettings):
 class Coral(Task):
     Settings = CoralSettings
     SUCCESS = "clean_success"
+    TEACHERS_REWARDS = (("blind", -2.0), ("unhealthy", -6.0), ("collision", -6.0))
     settings: CoralSettings
     instrument_size = 5
 

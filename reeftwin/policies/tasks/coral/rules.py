@@ -27,7 +27,7 @@ WALL_MARGIN = VEHICLE_MARGIN = 0.3
 
 _NEARNESSES = "near_unhealthy", "near_wall", "near_vehicle"
 EVENTS = np.dtype(
-    [(name, float) for name in ("progress", "pick", "deliver", "unhealthy", *_NEARNESSES)]
+    [(name, float) for name in ("progress", "pick", "deliver", "unhealthy", "blind", *_NEARNESSES)]
 )
 
 
@@ -119,6 +119,8 @@ def apply_rules(
         event.unhealthy, event.near_unhealthy = _touch(
             floor.unhealthy[at], before, gripper, score.touched[world]
         )
+        moved = (gripper - before) * heading(pose[at]).conjugate()
+        event.blind = max(abs(moved.imag) - moved.real, 0.0)
         event.near_wall = _wall_nearness(barriers, pose[at])
         event.near_vehicle = 0.0
         for other in range(events.shape[1]):

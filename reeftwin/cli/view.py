@@ -1,0 +1,27 @@
+from typing import Annotated
+
+import typer
+
+from reeftwin.cli.options import Seed
+
+
+def command(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="POLICY|TASK", help="A folder that train made, or a task for its expert to fly."
+        ),
+    ] = "coral",
+    twin: Annotated[
+        str | None,
+        typer.Option("--twin", metavar="TWIN", help="The vehicle to fly. [default: the policy's]"),
+    ] = None,
+    episodes: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="[default: until you close it]")
+    ] = None,
+    seed: Seed = 0,
+) -> None:
+    """Watch a policy fly, in MuJoCo's viewer. Space pauses, and Enter starts a new layout."""
+    from reeftwin.policies import view
+
+    view(source, twin=twin, episodes=episodes, seed=seed)
