@@ -6,8 +6,8 @@ reeftwin --tasks examples/station.py evaluate station
 
 import numpy as np
 
+from reeftwin.core.frames import heading_of
 from reeftwin.policies.tasks import Task, TaskSettings, register
-from reeftwin.twin.plan import heading_of
 from reeftwin.twin.plant import Layout
 from reeftwin.twin.scene import Scene
 

@@ -123,3 +123,8 @@ def world_to_body(quaternion: Floats, vector: Floats) -> Floats:
     scalar, axis = quaternion[..., :1], quaternion[..., 1:]
     twist = 2 * np.cross(vector, axis)
     return vector + scalar * twist + np.cross(twist, axis)
+
+
+def heading_of(poses: Floats) -> Floats:
+    """The turn about the vertical, from the x axis."""
+    return 2 * np.arctan2(poses[..., 6], poses[..., 3])

@@ -131,9 +131,9 @@ def folds_of(blocks: Sequence[Block]) -> list[list[Block]]:
     """Whole runs where they are many and even enough, and otherwise a part of each run."""
     runs = [list(group) for _, group in itertools.groupby(blocks, lambda block: block.run)]
     folds: list[list[Block]] = [[] for _ in range(FOLDS)]
-    for run in sorted(runs, key=seconds_in, reverse=True):
-        min(folds, key=seconds_in).extend(run)
-    if len(runs) < 3 or max(map(seconds_in, folds)) > seconds_in(blocks) / 2:
+    for run in sorted(runs, key=total_seconds, reverse=True):
+        min(folds, key=total_seconds).extend(run)
+    if len(runs) < 3 or max(map(total_seconds, folds)) > total_seconds(blocks) / 2:
         folds = [[] for _ in range(FOLDS)]
         for turn, run in enumerate(runs):
             for place, block in enumerate(run):
@@ -147,7 +147,7 @@ def thinned(blocks: Sequence[Block], windows: int) -> list[Block]:
     return [replace(b, shots=b.shots.only(np.arange(0, len(b), every))) for b in blocks]
 
 
-def seconds_in(blocks: Sequence[Block]) -> float:
+def total_seconds(blocks: Sequence[Block]) -> float:
     return sum(block.seconds for block in blocks)
 
 

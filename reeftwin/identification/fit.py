@@ -15,7 +15,7 @@ from scipy.optimize import lsq_linear
 
 from reeftwin.core.arrays import Flags, Floats, Ints
 from reeftwin.core.workers import in_threads
-from reeftwin.identification.blocks import Block, Cut, seconds_in
+from reeftwin.identification.blocks import Block, Cut, total_seconds
 from reeftwin.identification.open_water import START_SIZE, Variants, pose_errors
 from reeftwin.identification.unknowns import Unknowns
 from reeftwin.twin.history import Structure
@@ -147,7 +147,7 @@ class Problem:
             else:
                 break
             estimate, damping = moved, damping / 6
-            if gain < tolerance * 6 * self.worth * seconds_in(self.blocks):
+            if gain < tolerance * 6 * self.worth * total_seconds(self.blocks):
                 break
         return estimate
 

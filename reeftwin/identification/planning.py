@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from reeftwin.core.arrays import Floats, Records
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike, Provenance, check_output
+from reeftwin.core.frames import heading_of
 from reeftwin.core.progress import note, progress
 from reeftwin.core.tank import Tank, load_tank
 from reeftwin.identification.belief import Belief
@@ -21,9 +22,11 @@ from reeftwin.identification.candidates import (
     random_pieces,
 )
 from reeftwin.identification.open_water import Shots
+from reeftwin.identification.standing import LEARNED
 from reeftwin.twin import Twin, load_twin
 from reeftwin.twin.coasting import cautious
-from reeftwin.twin.plan import STEP_SECONDS, Plan, Step, clearance, cruising_height, heading_of
+from reeftwin.twin.parameters import NAMES
+from reeftwin.twin.plan import STEP_SECONDS, Plan, Step, clearance, cruising_height
 
 DEFAULT_SECONDS = 60.0
 SECONDS_LIMITS = (3.0, 600.0)
@@ -68,7 +71,11 @@ def design(
     plan = Plan(
         made_by=Provenance(command="design", inputs={f"twin {twin.name}": twin.digest}, seed=seed),
         variance_left=float(belief.prediction_variance(belief.covariance) / variance),
-        narrowing={n: s for n, s in zip(belief.names, shares, strict=True) if "residual" not in n},
+        narrowing={
+            name: share
+            for name, share in zip(belief.names, shares, strict=True)
+            if not LEARNED[NAMES.index(name)]
+        },
         twin=twin.model_copy(update={"scene": None, "history": None}),
         steps=tuple(steps),
     )

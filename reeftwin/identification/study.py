@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import optuna
@@ -19,7 +18,7 @@ from optuna.trial import FrozenTrial, TrialState
 from reeftwin.core.arrays import Floats
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.progress import Advance
-from reeftwin.identification.blocks import folds_of, seconds_in, thinned
+from reeftwin.identification.blocks import folds_of, thinned, total_seconds
 from reeftwin.identification.fit import Problem
 from reeftwin.identification.uncertainty import calibrated
 from reeftwin.identification.unknowns import (
@@ -46,6 +45,7 @@ _SCALED_AT_START = {
     "spin_drag": ("linear_spin_drag", "quadratic_spin_drag"),
 }
 _FIRST_FRESH_STARTS = 2
+_OPENING = ("steady", "none", *reversed(PHYSICAL_TERMS), RESIDUAL)
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,7 @@ def _run_trial(
         rest = problem.on([block for block in problem.blocks if block not in fold] or fold)
         refitted = rest.solve(estimate, iterations=2)
         misfits.append(problem.on(fold).start_at(refitted.point, estimate).misfit(fold))
-        weights = [seconds_in(each) for each in folds[: step + 1]]
+        weights = [total_seconds(each) for each in folds[: step + 1]]
         score = math.exp(np.average(misfits, weights=weights) + charge)
         trial.report(score, step)
         if pruned := step < len(folds) - 1 and trial.should_prune():
@@ -153,12 +153,12 @@ def _opening_move(done: list[FrozenTrial]) -> Structure | None:
     if len(done) <= _FIRST_FRESH_STARTS:
         return ALL_PHYSICS
     best = _structure(_best(done))
-    changes: list[dict[str, Any]] = [{"disturbance": "steady"}, {"disturbance": "none"}]
-    for term in reversed(PHYSICAL_TERMS):
-        changes.append({"terms": tuple(each for each in best.terms if each != term)})
-    changes.append({"terms": (*best.terms, RESIDUAL)})
-    move = len(done) - _FIRST_FRESH_STARTS - 1
-    return best.model_copy(update=changes[move]) if move < len(changes) else None
+    if (move := len(done) - _FIRST_FRESH_STARTS - 1) >= len(_OPENING):
+        return None
+    if (part := _OPENING[move]) in DISTURBANCES:
+        return best.model_copy(update={"disturbance": part})
+    others = tuple(term for term in best.terms if term != part)
+    return best.model_copy(update={"terms": (*others, part) if part == RESIDUAL else others})
 
 
 def _fresh_start(trial: optuna.Trial, unknowns: Unknowns) -> Floats:

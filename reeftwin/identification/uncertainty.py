@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from reeftwin.core.arrays import Flags, Floats
-from reeftwin.identification.blocks import seconds_in
+from reeftwin.identification.blocks import total_seconds
 from reeftwin.identification.fit import Estimate, Problem, bounded_step
 from reeftwin.identification.unknowns import PARAMETER_COUNT
 from reeftwin.twin.parameters import unstandardise
@@ -91,14 +91,14 @@ def calibrated(problem: Problem, estimate: Estimate) -> Problem:
     """With the runs weighed against the priors by what the jackknife finds them to be worth."""
     checks = sum(block.checks for block in problem.blocks)
     worth = problem.worth / max(spread_of(problem, estimate).inflation, 1e-3)
-    return replace(problem, worth=min(worth, checks / seconds_in(problem.blocks)))
+    return replace(problem, worth=min(worth, checks / total_seconds(problem.blocks)))
 
 
 def equivalent_noise(problem: Problem, estimate: Estimate) -> tuple[float, float]:
     """The white noise on 10 Hz positions and attitudes that would weigh as the fit's errors do."""
     scales = estimate.scales(problem.blocks)
     total = sum(problem.weights(b, estimate, scales).sum(axis=(0, 1)) for b in problem.blocks)
-    position, attitude = np.sqrt(10 * seconds_in(problem.blocks) / total).tolist()
+    position, attitude = np.sqrt(10 * total_seconds(problem.blocks) / total).tolist()
     return position, attitude
 
 

@@ -5,7 +5,14 @@ import numpy as np
 from reeftwin.core.arrays import Ints
 from reeftwin.policies.tasks import Task
 from reeftwin.twin import Twin
-from reeftwin.twin.camera import Camera, CameraSettings, Images, clear_water, random_water, shapes_of
+from reeftwin.twin.camera import (
+    Camera,
+    CameraSettings,
+    Images,
+    clear_water,
+    random_water,
+    shapes_of,
+)
 from reeftwin.twin.plant import WorldState
 from reeftwin.twin.sensors import Noise
 

@@ -25,7 +25,7 @@ from reeftwin.policies.tasks import task_named
 from reeftwin.policies.threads import one_torch_thread
 from reeftwin.twin import Twin, load_twin
 
-_TEACHERS_SHARE = 0.5
+_TEACHERS_SHARE = {"sac": 0.4, "ppo": 0.7, "ippo": 0.7}
 _PACE_TO_CONTINUE = 0.2
 
 
@@ -48,8 +48,9 @@ def train(
 ) -> Policy:
     """Train a policy for `task` on vehicles drawn around `twin`, and save it at `out`.
 
-    By default it is PPO on the state, for one agent. With `obs="camera"` a state policy teaches
-    it, unless it is to learn `from_scratch`. `start_from` goes on from a policy, and takes its
+    By default it is PPO on the state, for one agent. With `obs="camera"` a state policy, by
+    default SAC's, teaches it, unless it is to learn `from_scratch`.
+    `start_from` goes on from a policy, and takes its
     choices. Without a `tank`, it is the one that `twin` was measured in, or else the default.
     `settings` changes the task's own, as in `{"healthy": 3, "rewards": {"unhealthy": -5}}`.
     The same call resumes an interrupted training.
@@ -116,7 +117,8 @@ def train(
 
 def _learn(network: Network, lesson: Lesson, stage: str) -> None:
     if isinstance(network, Pupil):
-        lesson, first = replace(lesson, worlds_as=TeachingVecEnv), int(lesson.steps * _TEACHERS_SHARE)
+        lesson = replace(lesson, worlds_as=TeachingVecEnv)
+        first = int(lesson.steps * _TEACHERS_SHARE[stage])
         blind = lesson.setup.model_copy(update={"camera": None})
         _learn(network.teacher, replace(lesson, setup=blind, steps=first), "teacher")
         lesson = replace(lesson, steps=lesson.steps - first, done=max(lesson.done - first, 0))

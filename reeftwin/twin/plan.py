@@ -10,6 +10,7 @@ import pydantic
 from reeftwin.core.arrays import Floats, Record
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import Document, PathLike, Provenance, Settings, writing
+from reeftwin.core.frames import heading_of
 from reeftwin.core.tank import Tank
 from reeftwin.twin.hydrodynamics import HULL, HULL_RADIUS
 from reeftwin.twin.twin import Twin
@@ -110,10 +111,6 @@ def cruising_height(tank: Tank) -> float:
     """A little above mid-water, to clear what stands on the floor."""
     low, high = tank.usable.z
     return low + 0.55 * (high - low)
-
-
-def heading_of(poses: Floats) -> Floats:
-    return 2 * np.arctan2(poses[..., 6], poses[..., 3])
 
 
 def clearance(positions: Floats, tank: Tank, tilts: Floats | float = 0.0) -> Floats:

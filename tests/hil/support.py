@@ -41,7 +41,7 @@ def scripted(policy, before_step=lambda step: None, surge=0.8):
         return np.array([[(surge, 0.0, 0.0) if action is None else action]])
 
     changed = copy.copy(policy)
-    object.__setattr__(changed, "act", act)
+    object.__setattr__(changed, "pilot", lambda: act)
     return changed
 
 

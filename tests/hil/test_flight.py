@@ -29,7 +29,7 @@ def test_turned_markers_deliver_a_coral_that_is_given_as_a_position(
     described = placed(tank, healthy_coral=[(0.7, 0.0)], bucket=[(1.2, 0.0)])
     # The expert flies: its action stands in for the observation, and is passed straight on.
     monkeypatch.setattr(Coral, "observe", Coral.expert)
-    monkeypatch.setattr(Policy, "act", lambda _, action: action)
+    monkeypatch.setattr(Policy, "pilot", lambda _: lambda action: action)
     flight = fly_in(tank, policy, out, described)
     assert flight.summary()["ended"] == "the task was done"
     assert flight.metrics["delivered"] == 1

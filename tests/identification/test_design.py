@@ -6,8 +6,14 @@ import pytest
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.tank import Box, load_tank
 from reeftwin.identification import design
+from reeftwin.twin.autopilot import SETPOINT
+from reeftwin.twin.coasting import cautious
 from reeftwin.twin.ensemble import Ensemble
+from reeftwin.twin.hydrodynamics import HULL_RADIUS
 from reeftwin.twin.plan import load_plan
+from reeftwin.twin.plant import Layout, TwinPlant
+from reeftwin.twin.scene import Scene
+from reeftwin.twin.sensors import NO_NOISE
 from tests.identification.support import VEHICLE
 
 TANK = load_tank(None)
@@ -64,3 +70,24 @@ def test_a_plan_keeps_clear_of_walls_and_obstacles_and_repeats(tmp_path):
 def test_what_cannot_be_planned_is_refused(options, cause):
     with pytest.raises(ReeftwinError, match=cause):
         design(VEHICLE, **options)
+
+
+def test_a_stop_after_any_piece_keeps_the_limits():
+    """In a short tank, where the most telling piece would run at a wall."""
+    tank = TANK.model_copy(update={"x": (-1.3, 1.3), "y": (-0.8, 0.8)})
+    plan = design(unsure_of("quadratic_drag.surge", 20), tank=tank, seconds=12)
+    twin = cautious(plan.twin).with_parameters(marker_offset=(0, 0, 0))
+    plant = TwinPlant(twin, Scene(), 4, np.random.default_rng(0), noise=NO_NOISE)
+    start = np.tile([*plan.steps[0].position, 1, 0, 0, 0], (4, 1, 1))
+    plant.reset(np.arange(4), Layout(start, np.empty((4, 0, 3))))
+    path, speeds = [], []
+    for index, step in enumerate(plan.steps + plan.steps[-1:] * 30):
+        setpoints = np.zeros((4, 1), SETPOINT)
+        setpoints["height"] = start[..., 2]
+        for name in SETPOINT.names:  # World n stops after n + 1 pieces.
+            setpoints[name][index // 30 :] = getattr(step, name)
+        plant.drive(setpoints, 0.1)
+        path.append(plant.state.pose[:, 0, :3].copy())
+        speeds.append(np.linalg.norm(plant.simulation.motion[:, 0, :3], axis=1))
+    assert np.max(speeds) > 0.35
+    assert (np.abs(path).max(axis=(0, 1))[:2] < np.array([1.3, 0.8]) - HULL_RADIUS - 0.29).all()

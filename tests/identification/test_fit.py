@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reeftwin.identification.blocks import LOGGED_START, cut_block, cut_blocks, folds_of
+from reeftwin.identification.calibration import _past_kinks
 from reeftwin.identification.open_water import Variants, pose_errors
 from reeftwin.identification.prediction import twin_prediction
 from reeftwin.identification.signals import Signals, world_turn
@@ -104,3 +105,18 @@ def test_no_vehicle_within_the_bounds_gives_errors_that_are_not_numbers():
     shots = cut_block(Signals(run_of(LOG)), 0, LOGGED_START, np.array([[3.0, 9.0]])).shots
     wild = randomise(VEHICLE.vector, 20, 200, np.random.default_rng(0))
     assert np.isfinite(errors_of(wild, shots)).all()
+
+
+@pytest.mark.parametrize("start", [0.053, 0.087])
+def test_a_fit_crosses_the_kink_at_a_whole_step_of_delay(start):
+    vehicle = VEHICLE.with_parameters(thrust_delay=0.066, thrust_lag=0.07)
+    run = run_of(simulated_log(vehicle, 20, rate=50), POSES_ONLY)
+    astray = vehicle.with_parameters(thrust_delay=start, thrust_lag=0.136 - start)
+    problem = problem_of([run], astray)
+    stuck = problem.solve(problem.start_at(problem.unknowns.centre), 10)
+    stuck_delay, delay = (
+        problem.unknowns.vehicles(each.point)[NAMES.index("thrust_delay")]
+        for each in (stuck, _past_kinks(problem, stuck))
+    )
+    assert abs(stuck_delay - 0.066) > 0.005
+    assert delay == pytest.approx(0.066, abs=0.001)

@@ -31,7 +31,8 @@ def test_a_loaded_policy_acts_the_same_and_unpickles_nothing(trained, observatio
         monkeypatch.delattr(pickle, name)
     loaded = load_policy(folder)
     np.testing.assert_array_equal(loaded.act(observations), policy.act(observations))
-    assert {path.name for path in folder.iterdir()} == {"policy.json", "twin.json", "weights.npz"}
+    files = {"policy.json", "twin.json", "weights.npz", "curve.csv", "curve.png", "logs"}
+    assert {path.name for path in folder.iterdir()} == files
     assert loaded.twin == load_twin("wu")
     assert (loaded.info.steps, loaded.info.made_by.seed) == (64, 4)
     assert loaded.info.setup.settings["healthy"] == 1

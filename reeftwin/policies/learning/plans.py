@@ -28,8 +28,8 @@ _RECIPES: dict[tuple[Algorithm, str], Recipe] = {
     ("ppo", "state"): Recipe(2_000_000, (64, 64)),
     ("sac", "state"): Recipe(600_000, (128, 128)),
     ("ippo", "state"): Recipe(6_000_000, (128, 128)),
-    ("ppo", "taught"): Recipe(8_000_000, (64, 64)),
-    ("sac", "taught"): Recipe(8_000_000, (128, 128)),
+    ("ppo", "taught"): Recipe(10_000_000, (128, 128)),
+    ("sac", "taught"): Recipe(5_000_000, (128, 128)),
     ("ippo", "taught"): Recipe(12_000_000, (128, 128)),
     ("ppo", "from scratch"): Recipe(2_000_000, (128,)),
     ("sac", "from scratch"): Recipe(500_000, (128, 128)),
@@ -74,8 +74,10 @@ def plan_training(
             raise ReeftwinError("ippo is for several agents; for one, it is ppo")
         if from_scratch and obs != "camera":
             raise ReeftwinError("--from-scratch is for --obs camera: a state policy has no teacher")
+        taught = obs == "camera" and not from_scratch
+        algo = algo or ("sac" if taught else "ppo")
         kind = "sac" if algo == "sac" else "ppo" if agents == 1 else "ippo"
-        if obs == "camera" and not from_scratch:
+        if taught:
             rewards = dict(task_named(task).TEACHERS_REWARDS) | settings.get("rewards", {})
             settings = settings | {"rewards": rewards}
 

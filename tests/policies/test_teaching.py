@@ -1,0 +1,40 @@
+"""What a camera policy's teacher may know, and the network that sees."""
+
+import numpy as np
+import torch
+from torch.nn.functional import conv2d
+
+from reeftwin.policies import make_vec_env
+from reeftwin.policies.episodes import Setup
+from reeftwin.policies.learning.teaching import TeachingVecEnv
+from reeftwin.policies.networks import Eye, Vision
+from reeftwin.twin import load_twin
+from reeftwin.twin.camera import CLASSES
+
+
+def test_the_teacher_knows_of_a_coral_when_the_image_shows_one_and_then_forgets():
+    setup = Setup.create("coral", settings={"healthy": 1, "unhealthy": 0}, obs="camera")
+    rows = TeachingVecEnv(setup, load_twin(), 100, 0)
+    observed, world, known, shown = rows.reset(), rows.episodes, [], []
+    for _ in range(60):
+        known.append(observed["state"][:, 4:6].any(axis=1))
+        classes = world.sight.images(world.plant.state).classes
+        shown.append((classes == CLASSES.index("healthy_coral")).any(axis=(1, 2, 3)))
+        observed = rows.step(np.tile([0, 0, 1], (100, 1)))[0]
+    empty_handed = observed["state"][:, 3] == 0
+    known, shown = np.array(known)[:, empty_handed], np.array(shown)[:, empty_handed]
+    assert 0.1 < shown[0].mean() < 0.5
+    assert (known[0] == shown[0]).mean() > 0.9
+    lately, at_all = shown[-20:].any(axis=0), shown[-30:].any(axis=0)
+    assert known[-1, lately].mean() > 0.95 and known[-1, ~at_all].mean() < 0.1
+
+
+def test_the_eye_takes_each_rows_mean_from_the_image():
+    rows = make_vec_env("coral", 4, obs="camera")
+    eye, observed = Eye(rows.observation_space, Vision()), rows.reset()
+    seen, image = [], torch.tensor(observed["image"]).float()
+    eye.cells.register_forward_pre_hook(lambda _, inputs: seen.extend(inputs))
+    eye({name: torch.tensor(each) for name, each in observed.items()})
+    contrast = (image - image.mean(2, keepdim=True)).permute(0, 3, 1, 2) / 32
+    expected = conv2d(contrast, eye.patches.weight, eye.patches.bias, 4).relu()
+    torch.testing.assert_close(seen[0], expected, atol=1e-4, rtol=0)
