@@ -7,6 +7,7 @@ once and fitted alone and with the first, so the variance is the ensemble's own 
 """
 
 import dataclasses
+import gc
 import sys
 import tempfile
 from pathlib import Path
@@ -15,7 +16,7 @@ import numpy as np
 
 from reeftwin.hil.virtual_tank import TankSettings, spawn_tank
 
-SECONDS, SPEED = 60, 5
+SECONDS, SPEED = 60, 4
 
 
 def main(seeds: list[int]) -> None:
@@ -28,6 +29,7 @@ def main(seeds: list[int]) -> None:
     def dive(name: str, tank_seed: int, **manoeuvre):
         """The run without its pulses and its way to the start, and how hard it was flown."""
         tank.restart(TankSettings(seed=tank_seed, speed=SPEED))
+        gc.collect()  # Or a fit's garbage could stall the flight, which runs in this process.
         links, out = (tank.vehicle_url, tank.mocap_address), Path(folder) / name
         options = {"tank": tank.tank, "seconds": SECONDS, "confirm": None, "force": True}
         recorded = record(*links, out, excite=True, **options, **manoeuvre)
@@ -65,4 +67,4 @@ def main(seeds: list[int]) -> None:
 
 
 if __name__ == "__main__":
-    main([int(seed) for seed in sys.argv[1:]] or [21, 22, 23])
+    main([int(seed) for seed in sys.argv[1:]] or [31, 32, 33])

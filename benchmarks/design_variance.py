@@ -137,7 +137,12 @@ def compare(seed: int, water: str) -> list[dict]:
 
 
 if __name__ == "__main__":
-    seeds = [int(seed) for seed in sys.argv[1:]] or [21, 22, 23, 24]
+    seeds = [int(seed) for seed in sys.argv[1:]] or [
+        31,
+        32,
+        33,
+        34,
+    ]  # The design was tuned on others.
     print_ratios(
         [row for water in WATERS for seed in seeds for row in compare(seed, water)], "water"
     )

@@ -18,7 +18,8 @@ def command(
         typer.Option(metavar="TANK.toml", help="[default: the twin's, or 6 x 3 x 1.5 m]"),
     ] = None,
     algo: Annotated[
-        str | None, typer.Option(metavar="NAME", help="ppo, sac or ippo. [default: ppo]")
+        str | None,
+        typer.Option(metavar="NAME", help="ppo, sac or ippo. [default: ppo; sac for a teacher]"),
     ] = None,
     obs: Annotated[
         str | None, typer.Option(metavar="KIND", help="state or camera. [default: state]")
@@ -36,6 +37,10 @@ def command(
         int | None, typer.Option(min=1, metavar="N", help="Actions to learn from.")
     ] = None,
     seed: Seed = 0,
+    spread: Annotated[
+        float | None,
+        typer.Option(min=0, metavar="WIDTHS", help="Of the priors, to vary each vehicle by."),
+    ] = None,
     device: Annotated[
         str, typer.Option(metavar="NAME", help="Where the network learns: cpu, cuda or mps.")
     ] = "cpu",
@@ -56,6 +61,7 @@ def command(
         start_from=start_from,
         steps=steps,
         seed=seed,
+        spread=spread,
         device=device,
         force=force,
     )

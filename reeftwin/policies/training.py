@@ -16,7 +16,7 @@ from reeftwin.core.tank import Tank
 from reeftwin.policies.learning import dagger, ppo, sac
 from reeftwin.policies.learning.journal import Journal
 from reeftwin.policies.learning.lesson import Lesson
-from reeftwin.policies.learning.plans import plan_training
+from reeftwin.policies.learning.plans import Choices, plan_training
 from reeftwin.policies.learning.teaching import TeachingVecEnv
 from reeftwin.policies.learning.unfinished import Unfinished
 from reeftwin.policies.networks import Network, PpoNetwork, Pupil, SacNetwork, optimizers_of
@@ -43,16 +43,17 @@ def train(
     steps: int | None = None,
     seed: int = 0,
     settings: dict[str, Any] | None = None,
+    spread: float | None = None,
     device: str = "cpu",
     force: bool = False,
 ) -> Policy:
     """Train a policy for `task` on vehicles drawn around `twin`, and save it at `out`.
 
-    By default it is PPO on the state, for one agent. With `obs="camera"` a state policy, by
-    default SAC's, teaches it, unless it is to learn `from_scratch`.
-    `start_from` goes on from a policy, and takes its
-    choices. Without a `tank`, it is the one that `twin` was measured in, or else the default.
+    By default it is PPO on the state, for one agent. With `obs="camera"` a state policy, by default
+    SAC's, teaches it, unless it is to learn `from_scratch`. `start_from` goes on from a policy, and
+    takes its choices. Without a `tank`, it is the one that `twin` was measured in, or the default.
     `settings` changes the task's own, as in `{"healthy": 3, "rewards": {"unhealthy": -5}}`.
+    `spread` varies each vehicle by so many widths of the priors.
     The same call resumes an interrupted training.
     """
     if out is not None:
@@ -60,9 +61,8 @@ def train(
     processor = _usable(device)
     earlier = None if start_from is None else load_policy(start_from)
     twin = earlier.twin if earlier and twin is None else load_twin(twin)
-    choices = {"algo": algo, "obs": obs, "agents": agents, "from_scratch": from_scratch}
-    sizes = {"tank": tank, "steps": steps, "seed": seed, "settings": settings or {}}
-    plan = plan_training(task, twin, earlier, **choices, **sizes)  # type: ignore[arg-type]
+    choices = Choices(task, algo, obs, agents, from_scratch)
+    plan = plan_training(choices, twin, earlier, tank, settings or {}, spread, steps, seed)
     unfinished = None if out is None else Unfinished(out, plan, force)
 
     start, first_step = unfinished and unfinished.latest(), earlier.info.steps if earlier else 0

@@ -103,10 +103,9 @@ class _Window:
         frame = 0
         while frame < _FRAMES_A_STEP and self.viewer.is_running():
             frame += not self.paused
+            poses = before + (state.pose - before) * frame / _FRAMES_A_STEP
             with self.viewer.lock():
-                self.data.qpos[:] = (
-                    before + (state.pose - before) * frame / _FRAMES_A_STEP
-                ).ravel()
+                self.data.qpos[:] = poses.ravel()
                 self.data.mocap_pos[:] = objects
                 mujoco.mj_forward(self.model, self.data)
             self.viewer.sync()

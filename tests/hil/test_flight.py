@@ -8,7 +8,7 @@ from reeftwin.core.errors import ReeftwinError
 from reeftwin.datasets import load_run
 from reeftwin.hil.path_error import path_error
 from reeftwin.identification import gap, identify
-from reeftwin.policies import Policy
+from reeftwin.policies import Policy, train
 from reeftwin.policies.tasks.coral import Coral
 from reeftwin.twin.models import GRIPPER
 from tests.hil.support import excite, fly_in, scripted, thrusting, times_of
@@ -116,3 +116,37 @@ def test_path_error_is_to_the_legs_and_past_the_end_to_its_last_point():
     assert path_error(ramp, path) == pytest.approx({"median": 50, "p95": 95, "max": 100})
     assert path_error(np.array([[1.3, 0.4]]), path)["max"] == pytest.approx(500)
     assert path_error(np.array([[0.3, 0.4]]), path[:1])["max"] == pytest.approx(500)
+
+
+def test_a_camera_policy_sees_the_coral_where_it_was_measured(fresh_tank, policy, out, monkeypatch):
+    tank = fresh_tank()
+    seeing = train("coral", twin=policy.twin, obs="camera", steps=2, settings={"seconds": 9})
+    remembering = Policy.pilot
+
+    def pilot(self):
+        think = remembering(self)
+
+        def turn_to_the_orange(observed):
+            think(observed)  # For the time that it takes.
+            image = observed["image"][0, 0].astype(int)
+            columns = np.nonzero(image[..., 0] > image[..., 2] + 40)[1]
+            return np.array([[(0, 0, (31.5 - columns.mean()) / 16 if len(columns) else 0)]])
+
+        return turn_to_the_orange
+
+    monkeypatch.setattr(Policy, "pilot", pilot)
+    described = placed(tank, healthy_coral=[(1.1, 0.45)], bucket=[(-1.5, 0.0)])
+    flight = fly_in(tank, seeing, out, described)
+    assert flight.ending.reason == "the task's time ran out" and flight.path_error
+    last = tank.trace().query("armed").iloc[-1]
+    bearing = np.arctan2(0.45 - last.y, 1.1 - last.x)
+    assert bearing > 0.25
+    assert rotations(last[QUATERNION].astype(float)).as_euler("ZYX")[0] == pytest.approx(
+        bearing, abs=0.08
+    )
+
+
+def test_a_teams_policy_is_refused(shared_tank, out):
+    team = train("coral", algo="ippo", steps=1)
+    with pytest.raises(ReeftwinError, match="team of 3"):
+        fly_in(shared_tank, team, out)

@@ -1,3 +1,7 @@
+import os
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import av
@@ -6,7 +10,7 @@ import onnxruntime
 import pytest
 
 from reeftwin.core.errors import ReeftwinError
-from reeftwin.policies import evaluate, export_policy, load_policy, make_vec_env
+from reeftwin.policies import evaluate, export_policy, load_policy, make_vec_env, train
 
 POLICY = Path(__file__).parents[1] / "formats" / "v1" / "policy"
 
@@ -34,3 +38,22 @@ def test_a_video_lasts_as_long_as_its_episode_and_shows_the_corals_go(tmp_path):
 
     with pytest.raises(ReeftwinError, match=r"name the video \.mp4"):
         evaluate(policy, video=tmp_path / "flight.gif")
+
+
+def test_the_viewer_plays_episodes(tmp_path):
+    if not (shutil.which("xvfb-run") or os.environ.get("CI")):
+        pytest.skip("it needs Xvfb for a display")
+    train("coral", tmp_path / "policy", steps=1, settings={"seconds": 1.5})
+    command = ["xvfb-run", "-a", sys.executable, "-m", "reeftwin", "view", tmp_path / "policy"]
+    done = subprocess.run(
+        [*command, "--episodes", "2"], capture_output=True, text=True, timeout=200
+    )
+    assert done.returncode == 0, done.stderr
+    assert (done.stdout + done.stderr).count("seconds 1.5") == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+def test_the_viewer_says_when_there_is_no_display(reeftwin):
+    names = os.environ.keys() - {"DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR"}
+    done = reeftwin("view", env={name: os.environ[name] for name in names}, timeout=200)
+    assert (done.returncode, "needs a display" in done.stderr) == (1, True)

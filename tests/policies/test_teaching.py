@@ -1,15 +1,26 @@
 """What a camera policy's teacher may know, and the network that sees."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import torch
 from torch.nn.functional import conv2d
 
-from reeftwin.policies import make_vec_env
+from reeftwin.policies import load_policy, make_vec_env
 from reeftwin.policies.episodes import Setup
+from reeftwin.policies.learning import dagger
+from reeftwin.policies.learning.journal import Journal
+from reeftwin.policies.learning.lesson import Lesson
 from reeftwin.policies.learning.teaching import TeachingVecEnv
-from reeftwin.policies.networks import Eye, Vision
+from reeftwin.policies.networks import Eye, Pupil, Vision
+from reeftwin.policies.tasks.coral import Coral
+from reeftwin.policies.threads import one_torch_thread
 from reeftwin.twin import load_twin
 from reeftwin.twin.camera import CLASSES
+
+STORED = Path(__file__).parents[1] / "formats" / "v1" / "policy"
 
 
 def test_the_teacher_knows_of_a_coral_when_the_image_shows_one_and_then_forgets():
@@ -38,3 +49,27 @@ def test_the_eye_takes_each_rows_mean_from_the_image():
     contrast = (image - image.mean(2, keepdim=True)).permute(0, 3, 1, 2) / 32
     expected = conv2d(contrast, eye.patches.weight, eye.patches.bias, 4).relu()
     torch.testing.assert_close(seen[0], expected, atol=1e-4, rtol=0)
+
+
+def test_a_pupil_comes_to_act_as_its_teacher_does():
+    setup, teacher = Setup.create("coral", obs="camera"), load_policy(STORED).network
+    rows = TeachingVecEnv(setup, load_twin(), 32, seed=1)
+    torch.manual_seed(0)
+    pupil = Pupil(teacher, rows.observation_space, Vision(memory=32))
+
+    @torch.no_grad()
+    def disagreement():
+        rows.seed(1)
+        observed, memory, errors = rows.reset(), torch.zeros(32, 32), []
+        for _ in range(40):
+            seen = {name: torch.tensor(each) for name, each in observed.items()}
+            advice, (action, memory) = teacher.decide(seen["state"]), pupil.decide(seen, memory)
+            errors.append((action - advice).abs().mean())
+            observed = rows.step(advice.numpy())[0]
+        return np.mean(errors)
+
+    before, journal = disagreement(), Journal(Coral, 0, 20_000, pd.DataFrame())
+    lesson = Lesson(setup, load_twin(), 20_000, 0, 0, torch.device("cpu"), journal)
+    with one_torch_thread():
+        dagger.learn(pupil, replace(lesson, worlds_as=TeachingVecEnv))
+    assert disagreement() < 0.7 * before

@@ -19,7 +19,6 @@ from reeftwin.policies import evaluate, export_policy, load_policy, make_vec_env
 from reeftwin.policies.learning import journal
 from reeftwin.policies.learning.unfinished import Unfinished
 from reeftwin.policies.networks import optimizers_of
-from reeftwin.policies.tasks import load_tasks
 from reeftwin.twin import load_twin
 
 SHORT = {"steps": 96, "settings": {"healthy": 1, "unhealthy": 1, "seconds": 2}}
@@ -102,13 +101,6 @@ def test_a_taught_policy_remembers_and_repeats():
     assert not np.allclose(actions_of(policy, episode)[-1], actions_of(policy, episode[-1:]))
     with pytest.raises(ReeftwinError, match="pilot"):
         policy.act(episode[0])
-
-
-def test_a_pupil_learns_from_its_teacher_and_sac_from_its_rewards(examples):
-    load_tasks(examples / "station.py")
-    curve = train("station", obs="camera", steps=30_000, settings={"seconds": 8}).curve
-    for stage, least in (("teacher", 0.0), ("pupil", 0.0)):
-        assert curve.query("stage == @stage")["reward"].tail(10).mean() > least
 
 
 @pytest.mark.parametrize(("way", "stop"), [("sac", 40), ("taught", 20), ("taught", 150)])

@@ -1,6 +1,6 @@
 """What a call of `train` asks for, with its defaults filled in and its conflicts refused."""
 
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple, Self, get_args
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from reeftwin.twin import Twin
 
 _TEAM = 3
 _MEMORY = 128
+_LAYOUTS_TRIED = 512
 _SHARE_TO_CONTINUE = 0.25
 
 
@@ -37,79 +38,100 @@ _RECIPES: dict[tuple[Algorithm, str], Recipe] = {
 }
 
 
+class Choices(NamedTuple):
+    """What a policy can't change once it exists. None leaves one open."""
+
+    task: str
+    algo: Any = None
+    obs: Any = None
+    agents: Any = None
+    from_scratch: bool = False
+
+    @classmethod
+    def of(cls, info: PolicyInfo) -> Self:
+        from_scratch = info.obs == "camera" and not info.taught
+        return cls(
+            info.setup.task, info.algo, info.obs, info.setup.settings["agents"], from_scratch
+        )
+
+    @property
+    def way(self) -> str:
+        return "state" if self.obs == "state" else "from scratch" if self.from_scratch else "taught"
+
+    def completed(self) -> Self:
+        if self.algo not in (None, *get_args(Algorithm)):
+            names = ", ".join(get_args(Algorithm))
+            raise ReeftwinError(f"no algorithm is named {self.algo!r}; the choices: {names}")
+        if self.algo == "ippo" and self.agents == 1:
+            raise ReeftwinError("ippo is for several agents; for one, it is ppo")
+        if self.from_scratch and self.obs != "camera":
+            raise ReeftwinError("--from-scratch is for --obs camera: a state policy has no teacher")
+        agents = self.agents if self.agents is not None else _TEAM if self.algo == "ippo" else 1
+        chosen = self._replace(obs=self.obs or "state", agents=agents)
+        if self.algo == "sac" or (self.algo is None and chosen.way == "taught"):
+            return chosen._replace(algo="sac")
+        return chosen._replace(algo="ppo" if agents == 1 else "ippo")
+
+    def require_those_of(self, earlier: Self) -> None:
+        for name, asked, has in zip(self._fields, self, earlier, strict=True):
+            if asked and asked != has and (asked, has) != ("ppo", "ippo"):
+                raise ReeftwinError(
+                    f"the policy to go on from has {name} = {has}, which can't become {asked}"
+                )
+
+
 def plan_training(
-    task: str,
+    choices: Choices,
     twin: Twin,
     earlier: Policy | None,
-    *,
     tank: Tank | PathLike | None,
-    algo: str | None,
-    obs: str | None,
-    agents: int | None,
-    from_scratch: bool,
+    settings: dict[str, Any],
+    spread: float | None,
     steps: int | None,
     seed: int,
-    settings: dict[str, Any],
 ) -> PolicyInfo:
     """What the finished policy's `policy.json` will say."""
-    if algo not in (None, *get_args(Algorithm)):
-        choices = ", ".join(get_args(Algorithm))
-        raise ReeftwinError(f"no algorithm is named {algo!r}; the choices: {choices}")
     if steps is not None and steps < 1:
         raise ReeftwinError("train for at least one step")
-    agents = settings.get("agents") if agents is None else agents
-    inputs = {f"twin {twin.name}": twin.digest}
+    if choices.agents is None:
+        choices = choices._replace(agents=settings.get("agents"))
     if earlier:
-        was, inputs["policy"] = earlier.info, earlier.digest
-        _refuse_changes(
-            was, task=task, algo=algo, obs=obs, agents=agents, from_scratch=from_scratch
-        )
-        kind, obs, agents = was.algo, was.obs, was.setup.settings["agents"]
-        from_scratch = obs == "camera" and not was.taught
-        rewards = was.setup.settings["rewards"] | settings.get("rewards", {})
-        settings = was.setup.settings | settings | {"rewards": rewards}
+        choices.require_those_of(Choices.of(earlier.info))
+        choices, base = Choices.of(earlier.info), earlier.info.setup
     else:
-        obs, agents = obs or "state", (_TEAM if algo == "ippo" else 1) if agents is None else agents
-        if algo == "ippo" and agents == 1:
-            raise ReeftwinError("ippo is for several agents; for one, it is ppo")
-        if from_scratch and obs != "camera":
-            raise ReeftwinError("--from-scratch is for --obs camera: a state policy has no teacher")
-        taught = obs == "camera" and not from_scratch
-        algo = algo or ("sac" if taught else "ppo")
-        kind = "sac" if algo == "sac" else "ppo" if agents == 1 else "ippo"
-        if taught:
-            rewards = dict(task_named(task).TEACHERS_REWARDS) | settings.get("rewards", {})
-            settings = settings | {"rewards": rewards}
+        choices = choices.completed()
+        taught = task_named(choices.task).TEACHERS_REWARDS if choices.way == "taught" else ()
+        first = {"agents": choices.agents, "rewards": dict(taught)}
+        base = Setup.create(choices.task, None, first, choices.obs)
+        base = base.model_copy(update={"tank": base.tank.enlarged(choices.agents)})
 
-    setup = Setup.create(task, None, settings | {"agents": agents}, obs)
-    known = earlier.info.setup if earlier else None
+    # An earlier training has already chosen between its own twin's tank and the user's.
     settled = earlier and tank is None and twin.scene == earlier.twin.scene
-    chosen = choose_tank(tank, None if settled else twin, known and known.tank, agents)
-    setup = (known or setup).model_copy(update={"tank": chosen.tank, "settings": setup.settings})
-    with blaming(chosen.source or task):
-        setup.make_task(1).draw_layout(np.random.default_rng(seed), 512, training=False)
+    chosen = choose_tank(tank, None if settled else twin, base.tank, choices.agents)
+    setup = _changed(base, chosen.tank, settings | {"agents": choices.agents}, spread)
+    with blaming(chosen.source or setup.task):
+        setup.make_task(1).draw_layout(np.random.default_rng(seed), _LAYOUTS_TRIED, training=False)
 
-    recipe = _RECIPES[kind, obs if obs == "state" else "from scratch" if from_scratch else "taught"]
-    made_by = Provenance(command="train", inputs=inputs, seed=seed)
+    recipe, inputs = _RECIPES[choices.algo, choices.way], {f"twin {twin.name}": twin.digest}
     if earlier:
+        made_by = Provenance(command="train", inputs=inputs | {"policy": earlier.digest}, seed=seed)
         steps = earlier.info.steps + (steps or round(recipe.steps * _SHARE_TO_CONTINUE))
         return earlier.info.model_copy(update={"setup": setup, "steps": steps, "made_by": made_by})
-    vision = Vision(memory=None if from_scratch else _MEMORY) if setup.camera else None
-    described = {"setup": setup, "algo": kind, "obs": obs, "vision": vision, "made_by": made_by}
-    sizes = {"layers": recipe.layers, "steps": steps or recipe.steps}
-    return PolicyInfo.checked(described | sizes, "train")
+    return PolicyInfo(
+        setup=setup,
+        algo=choices.algo,
+        obs=choices.obs,
+        layers=recipe.layers,
+        vision=setup.camera and Vision(memory=None if choices.from_scratch else _MEMORY),
+        steps=steps or recipe.steps,
+        made_by=Provenance(command="train", inputs=inputs, seed=seed),
+    )
 
 
-def _refuse_changes(was: PolicyInfo, **asked: Any) -> None:
-    has = {
-        "task": was.setup.task,
-        "algo": was.algo,
-        "obs": was.obs,
-        "agents": was.setup.settings["agents"],
-        "from_scratch": was.obs == "camera" and not was.taught,
-    }
-    for name, value in asked.items():
-        if value and value != has[name] and (value, has[name]) != ("ppo", "ippo"):
-            raise ReeftwinError(
-                f"the policy to go on from has {name} = {has[name]}, which can't become {value}"
-            )
+def _changed(base: Setup, tank: Tank, settings: dict[str, Any], spread: float | None) -> Setup:
+    checked = Setup.create(base.task, tank, base.settings | settings).settings
+    # Weights that aren't given stay the base's, which need not be the task's defaults.
+    given = {name: checked["rewards"][name] for name in settings.get("rewards", ())}
+    checked["rewards"] |= base.settings["rewards"] | given
+    varied = {} if spread is None else {"spread": spread, "floor": spread}
+    return Setup.checked(dict(base) | {"tank": tank, "settings": checked} | varied, "train")

@@ -1,5 +1,7 @@
 """SAC, with many worlds to each update."""
 
+import math
+
 import psutil
 from gymnasium import spaces
 from stable_baselines3 import SAC
@@ -25,7 +27,7 @@ def learn(network: SacNetwork, lesson: Lesson) -> None:
         buffer_size=remembered,
         learning_starts=0,
         batch_size=128 if seeing else 512,
-        gradient_steps=1 if seeing else 2,
+        gradient_steps=math.ceil(rows.num_envs / 128),
         gamma=0.98,
         tau=0.03,
         n_steps=1 if seeing else 3,
