@@ -67,4 +67,4 @@ def main(seeds: list[int]) -> None:
 
 
 if __name__ == "__main__":
-    main([int(seed) for seed in sys.argv[1:]] or [31, 32, 33])
+    main([int(seed) for seed in sys.argv[1:]] or [34, 35, 36])

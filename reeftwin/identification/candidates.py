@@ -31,6 +31,7 @@ _GREATEST_TILT = math.radians(21)
 _GREATEST_SPEED = 0.5
 _GREATEST_TURNS = 1.0
 _LEAST_SPARE = 0.15  # Between where the vehicle would drift to rest and the fence.
+_CLEAR_OF_WASH = 0.7  # From a wall, or in a narrow tank most of the room that it has.
 _REACTION_SECONDS = _TIPPING_SECONDS = 0.3
 
 
@@ -81,6 +82,8 @@ class Rehearsal:
     def __init__(self, twin: Twin, tank: Tank, start: Floats, worlds: int) -> None:
         """`twin` must have its markers at its centre."""
         self._tank, self._coasting = tank, coasting_of(twin)
+        self._walls = tank.model_copy(update={"floor": -1e3, "surface": 1e3, "tracked": None})
+        self._wall_distance = min(_CLEAR_OF_WASH, 0.6 * float(clearance(start, self._walls)))
         self._plant = TwinPlant(twin, Scene(), worlds, np.random.default_rng(0), noise=NO_NOISE)
         pose = np.tile([*start, 1.0, 0.0, 0.0, 0.0], (worlds, 1, 1))
         self._plant.reset(np.arange(worlds), Layout(pose, np.empty((worlds, 0, 3))))
@@ -141,6 +144,7 @@ class Rehearsal:
         shares = (
             steepest / _GREATEST_TILT,
             2 - room / LEAST_CLEARANCE,
+            2 - clearance(poses[..., :3], self._walls).min(axis=1) / self._wall_distance,
             2 - spare / _LEAST_SPARE,
             np.linalg.norm(motions[..., :3], axis=-1).max(axis=1) / _GREATEST_SPEED,
             np.abs(turns) / _GREATEST_TURNS,
