@@ -12,10 +12,12 @@ from reeftwin.twin.simulation import Simulation
 POSE = list(COLUMNS["pose"])
 
 
-def simulated_log(twin, seconds=20, *, rate=10, seed=0, voltage=None, effort=0.5, push=(0, 0, 0)):
+def simulated_log(
+    twin, seconds=20, *, rate=10, seed=0, voltage=None, effort=0.5, push=(0, 0, 0), jitter=0.0
+):
     """A table with every column, of `twin` in open water under sticks that change at 10 Hz.
 
-    `push` is a steady force in the world's axes.
+    `push` is a steady force in the world's axes. `jitter` is noise in each step's sticks.
     """
     steps_per_second = max(rate, 50)
     simulation = Simulation(twin, time_step=1 / steps_per_second)
@@ -27,6 +29,7 @@ def simulated_log(twin, seconds=20, *, rate=10, seed=0, voltage=None, effort=0.5
     steps = np.arange(round(seconds * steps_per_second) + 1)
     held = steps // (steps_per_second // 10) / 10
     sticks = amplitude * np.sin(frequency * held[:, None, None] + phase).sum(axis=1)
+    sticks += rng.normal(0, jitter, sticks.shape)
     pwm = mix(sticks)
     states = []
     for command in pwm:

@@ -201,8 +201,10 @@ def _path_in_twin(policy: Policy, setup: Setup, fence: Fence, layout: Layout) ->
 
 def _sight(policy: Policy, setup: Setup, task: Task) -> Sight | None:
     """The image is drawn, so it may as well be in clear water."""
+    if setup.camera is None:
+        return None
     rng = np.random.default_rng(0)
-    return setup.camera and Sight(task, policy.twin, setup.camera, setup.noise, rng, murky=False)
+    return Sight(task, policy.twin, setup.camera, setup.noise, rng, murky=False)
 
 
 def _rehearse(policy: Policy, setup: Setup, plant: TankPlant) -> None:

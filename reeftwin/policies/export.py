@@ -30,10 +30,12 @@ def export_policy(policy: Policy | PathLike, out: PathLike, *, force: bool = Fal
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
             program = torch.onnx.export(
                 _Acting(policy.network).eval(),
-                (example,),
+                kwargs={"inputs": example},
                 input_names=list(example),
                 output_names=["action", "next_memory"][: 1 + policy.info.taught],
-                dynamic_shapes=({name: {0: "rows"} for name in example},),
+                dynamic_shapes={
+                    "inputs": {name: {0: torch.export.Dim.DYNAMIC} for name in example}
+                },
                 verbose=False,
             )
     finally:

@@ -45,7 +45,6 @@ class Eye(BaseFeaturesExtractor):
         self.things = nn.Conv2d(second, vision.features, (height // 8, width // 8))
         self.background = nn.Linear(3 * (height // _PATCH), vision.features, bias=False)
         self.instruments = nn.Linear(instruments, vision.instruments)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, observation: dict[str, Tensor]) -> Tensor:
         image = observation["image"].float()
@@ -90,8 +89,8 @@ class Pupil(nn.Module):
         self.eye = Eye(space, vision)
         self.gru = nn.GRUCell(self.eye.features_dim, vision.memory)
         self.hidden = nn.Linear(self.eye.features_dim + vision.memory, vision.memory)
-        self.action = nn.Linear(vision.memory, *teacher.action_space.shape or ())
-        self.guess = nn.Linear(vision.memory, *teacher.observation_space.shape or ())
+        self.action = nn.Linear(vision.memory, spaces.flatdim(teacher.action_space))
+        self.guess = nn.Linear(vision.memory, spaces.flatdim(teacher.observation_space))
         own = [each for name, each in self.named_parameters() if not name.startswith("teacher.")]
         self.optimizer = torch.optim.Adam(own, betas=(0.9, 0.99), fused=True)
 

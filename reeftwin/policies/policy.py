@@ -74,7 +74,7 @@ class Policy:
     @property
     def digest(self) -> str:
         """A SHA-256 of the weights."""
-        weights = torch.nn.utils.parameters_to_vector(self.network.parameters())
+        weights = torch.cat([each.flatten() for each in self.network.parameters()])
         return hashlib.sha256(weights.detach().cpu().numpy().tobytes()).hexdigest()
 
     def act(self, observations: Any) -> Floats:

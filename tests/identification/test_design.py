@@ -74,7 +74,7 @@ def test_what_cannot_be_planned_is_refused(options, cause):
 
 def test_a_stop_after_any_piece_keeps_the_limits():
     """In a short tank, where the most telling piece would run at a wall."""
-    tank = TANK.model_copy(update={"x": (-1.3, 1.3), "y": (-0.8, 0.8)})
+    tank = TANK.model_copy(update={"x": (-1.6, 1.6)})
     plan = design(unsure_of("quadratic_drag.surge", 20), tank=tank, seconds=12)
     twin = cautious(plan.twin).with_parameters(marker_offset=(0, 0, 0))
     plant = TwinPlant(twin, Scene(), 4, np.random.default_rng(0), noise=NO_NOISE)
@@ -90,4 +90,4 @@ def test_a_stop_after_any_piece_keeps_the_limits():
         path.append(plant.state.pose[:, 0, :3].copy())
         speeds.append(np.linalg.norm(plant.simulation.motion[:, 0, :3], axis=1))
     assert np.max(speeds) > 0.35
-    assert (np.abs(path).max(axis=(0, 1))[:2] < np.array([1.3, 0.8]) - HULL_RADIUS - 0.29).all()
+    assert (np.abs(path).max(axis=(0, 1))[:2] < np.array([1.6, 1.5]) - HULL_RADIUS - 0.66).all()

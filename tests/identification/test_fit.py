@@ -110,7 +110,7 @@ def test_no_vehicle_within_the_bounds_gives_errors_that_are_not_numbers():
 @pytest.mark.parametrize("start", [0.053, 0.087])
 def test_a_fit_crosses_the_kink_at_a_whole_step_of_delay(start):
     vehicle = VEHICLE.with_parameters(thrust_delay=0.066, thrust_lag=0.07)
-    run = run_of(simulated_log(vehicle, 20, rate=50), POSES_ONLY)
+    run = run_of(simulated_log(vehicle, 20, rate=50, jitter=0.05), POSES_ONLY)
     astray = vehicle.with_parameters(thrust_delay=start, thrust_lag=0.136 - start)
     problem = problem_of([run], astray)
     stuck = problem.solve(problem.start_at(problem.unknowns.centre), 10)

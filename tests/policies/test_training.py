@@ -21,7 +21,7 @@ from reeftwin.policies.learning.unfinished import Unfinished
 from reeftwin.policies.networks import optimizers_of
 from reeftwin.twin import load_twin
 
-SHORT = {"steps": 96, "settings": {"healthy": 1, "unhealthy": 1, "seconds": 2}}
+SHORT = {"steps": 128, "settings": {"healthy": 1, "unhealthy": 1, "seconds": 2}}
 WAYS = {
     "sac": {"algo": "sac"},
     "ippo": {"algo": "ippo"},
@@ -89,7 +89,8 @@ def test_it_goes_on_from_a_policy_on_a_new_twin(trained):
     assert later.info.steps >= earlier.info.steps + 64
     assert later.curve["steps"].is_monotonic_increasing and len(later.curve) > len(earlier.curve)
     before, after = (
-        torch.nn.utils.parameters_to_vector(each.network.parameters()) for each in (earlier, later)
+        torch.cat([part.flatten() for part in each.network.parameters()])
+        for each in (earlier, later)
     )
     assert (after - before).norm() < 0.2 * before.norm()
 

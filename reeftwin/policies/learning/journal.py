@@ -73,4 +73,4 @@ class Journal:
 
 
 def endings_in(dones: np.ndarray, infos: Sequence[dict[str, Any]]) -> list[dict[str, float]]:
-    return [infos[row]["metrics"] for row in np.flatnonzero(dones)]
+    return [infos[row]["metrics"] for row in np.flatnonzero(dones).tolist()]

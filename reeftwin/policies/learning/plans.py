@@ -122,7 +122,7 @@ def plan_training(
         algo=choices.algo,
         obs=choices.obs,
         layers=recipe.layers,
-        vision=setup.camera and Vision(memory=None if choices.from_scratch else _MEMORY),
+        vision=Vision(memory=None if choices.from_scratch else _MEMORY) if setup.camera else None,
         steps=steps or recipe.steps,
         made_by=Provenance(command="train", inputs=inputs, seed=seed),
     )

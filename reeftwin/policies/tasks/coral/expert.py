@@ -8,8 +8,9 @@ import numpy as np
 from reeftwin.core.arrays import Flags, Floats
 from reeftwin.core.jit import kernel
 from reeftwin.core.spatial import clamp
-from reeftwin.policies.tasks.coral.rules import REACH, Floor, gripper_point, nearest_goal
+from reeftwin.policies.tasks.coral.rules import REACH, Floor, gripper_point, nearest_goal, way_left
 from reeftwin.policies.tasks.planar import (
+    Agent,
     between_hulls,
     direction,
     heading,
@@ -26,7 +27,7 @@ _CORAL_BERTH = REACH + 0.09
 _TURNING_ROOM = 0.2
 _HULL_BERTH = 0.55
 _WALL_BERTH = 0.15
-_VEHICLE_BERTH = 0.2
+_VEHICLE_BERTHS = 0.1, 0.45  # With the right of way, and without.
 _LOOK_AHEAD = 1.0
 _COURSES = 48
 _TURN_GAIN = 2.0
@@ -53,7 +54,7 @@ def steer(
 
         offset, distance = nearest_goal(floor, at, bool(carrying[at]), point(pose[at]) + arm)
         if math.isinf(distance):
-            velocity = _off_vehicles(0j, agent, pose[world], top_speed)
+            velocity = _off_vehicles(0j, at, pose, floor, carrying)
             _put(actions[at], _off_walls(velocity, centre, facing, barriers) / top_speed, facing, 0)
             continue
         goal = point(pose[at]) + arm + offset
@@ -68,7 +69,7 @@ def steer(
         room = nearest(floor.unhealthy[at], gripper)[1] - REACH
         yaw_rate *= clamp(room / _TURNING_ROOM, 0.3, 1.0)
         velocity = _hull_velocity(course, 1j * yaw_rate * arm * swing, top_speed)
-        velocity = _off_vehicles(velocity, agent, pose[world], top_speed)
+        velocity = _off_vehicles(velocity, at, pose, floor, carrying)
         velocity = _off_walls(velocity, centre, facing, barriers)
         _put(actions[at], velocity / top_speed, facing, yaw_rate / top_yaw_rate)
 
@@ -80,15 +81,18 @@ def _put(action: Floats, velocity: complex, facing: complex, yaw_rate: float) ->
 
 
 @kernel
-def _off_vehicles(velocity: complex, agent: int, team: Floats, top_speed: float) -> complex:
-    """Slow down before another vehicle, and pass it on the right. A later one keeps further off."""
-    for other in range(len(team)):
-        if other != agent:
-            towards = direction(point(team[other]) - point(team[agent]))
-            berth = _VEHICLE_BERTH * (2.0 if other < agent else 1.0)
-            allowed = max(between_hulls(team[agent], team[other]) - berth, -top_speed)
+def _off_vehicles(
+    velocity: complex, at: Agent, pose: Floats, floor: Floor, carrying: Flags
+) -> complex:
+    """Pass other vehicles on the right. Of two, the one further from its goal gives way."""
+    for other in range(pose.shape[1]):
+        theirs = at[0], other
+        if theirs != at:
+            towards = direction(point(pose[theirs]) - point(pose[at]))
+            yielding = way_left(floor, theirs, pose, carrying) < way_left(floor, at, pose, carrying)
+            allowed = between_hulls(pose[at], pose[theirs]) - _VEHICLE_BERTHS[int(yielding)]
             excess = max((velocity * towards.conjugate()).real - allowed, 0.0)
-            velocity -= towards * excess * (1 + 0.5j)
+            velocity -= towards * excess * (1 + 0.7j)
     return velocity
 
 

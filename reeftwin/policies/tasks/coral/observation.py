@@ -10,7 +10,7 @@ import numpy as np
 from reeftwin.core.arrays import Flags, Floats
 from reeftwin.core.jit import kernel
 from reeftwin.core.spatial import clamp
-from reeftwin.policies.tasks.coral.rules import REACH, Floor, gripper_point, nearest_goal
+from reeftwin.policies.tasks.coral.rules import REACH, Floor, gripper_point, nearest_goal, way_left
 from reeftwin.policies.tasks.planar import (
     between_hulls,
     direction,
@@ -85,10 +85,10 @@ def observe(
             _put_hazard(row, start, bearing, gap)
             near = clamp(2.0 - gap / _SIGHT, 0.0, 1.0)
             their_velocity = point(motion[theirs]) * to_own_axes / _TYPICAL_SPEED
-            _put(row, start + 3, near * their_velocity, near * carrying[theirs])
+            _put(row, start + 3, near * their_velocity, near if carrying[theirs] else 0.0)
             # Which of the two is nearer to its goal settles who gives way.
-            left = nearest_goal(floor, theirs, bool(carrying[theirs]), gripper_point(pose[theirs]))
-            _put(row, start + 6, near * bearing, near * math.exp(-left[1]))
+            left = way_left(floor, theirs, pose, carrying)
+            _put(row, start + 6, near * bearing, near * math.exp(-left))
 
 
 @kernel

@@ -63,6 +63,11 @@ def nearest_goal(floor: Floor, at: Agent, carrying: bool, place: complex) -> tup
 
 
 @kernel
+def way_left(floor: Floor, at: Agent, pose: Floats, carrying: Flags) -> float:
+    return nearest_goal(floor, at, bool(carrying[at]), gripper_point(pose[at]))[1]
+
+
+@kernel
 def share_out(pose: Floats, carrying: Flags, healthy: Floats) -> None:
     """Of all empty grippers and corals the nearest pair goes together, then the next, and so on.
 
