@@ -37,7 +37,10 @@ from reeftwin.twin import Twin
 from reeftwin.twin.dynamics import TIME_STEP
 from reeftwin.twin.ensemble import Ensemble
 from reeftwin.twin.history import History
-from reeftwin.twin.parameters import NAMES, standardise
+from reeftwin.twin.parameters import NAMES, UPPER, standardise
+
+_DELAY, _LAG = NAMES.index("thrust_delay"), NAMES.index("thrust_lag")
+_LONGEST_DELAY_STEPS = round(UPPER[_DELAY] / TIME_STEP)
 
 
 def calibrate(
@@ -100,24 +103,33 @@ def calibrate(
 
 
 def _past_kinks(problem: Problem, estimate: Estimate) -> Estimate:
-    """The best fit on either side of the delay's nearest kinks.
+    """Move the delay a time step at a time, each way, for as long as that fits better.
 
     A delay between two time steps blends their commands, which smooths them as a lag does. So the
     cost has a ridge at each whole step, and descent doesn't cross it.
     """
-    delay, lag = NAMES.index("thrust_delay"), NAMES.index("thrust_lag")
-    if not problem.free[delay]:
-        return estimate
-    vehicle, estimates = problem.unknowns.vehicles(estimate.point), [estimate]
-    middle = (vehicle[delay] // TIME_STEP + 0.5) * TIME_STEP
-    for other in (middle - TIME_STEP, middle + TIME_STEP):
-        moved = vehicle.copy()
-        moved[[delay, lag]] = other, vehicle[lag] + vehicle[delay] - other
-        if other > 0:
-            point = estimate.point.copy()
-            point[[delay, lag]] = standardise(moved)[[delay, lag]]
-            estimates.append(problem.solve(problem.start_at(point, estimate), 4, tolerance=1e-4))
-    return problem.cheapest(estimates)
+    best = estimate
+    for direction in (1, -1) if problem.free[_DELAY] else ():
+        steps = _whole_steps(problem, estimate) + direction
+        while 0 <= steps < _LONGEST_DELAY_STEPS:
+            moved = _refitted_at(problem, best, (steps + 0.5) * TIME_STEP)
+            best = problem.cheapest([best, moved])
+            if best is not moved or (_whole_steps(problem, best) - steps) * direction < 0:
+                break
+            steps = _whole_steps(problem, best) + direction
+    return best
+
+
+def _whole_steps(problem: Problem, estimate: Estimate) -> int:
+    return int(problem.unknowns.vehicles(estimate.point)[_DELAY] // TIME_STEP)
+
+
+def _refitted_at(problem: Problem, estimate: Estimate, delay: float) -> Estimate:
+    """From that `delay`, and the lag that keeps their sum."""
+    vehicle, point = problem.unknowns.vehicles(estimate.point), estimate.point.copy()
+    vehicle[[_DELAY, _LAG]] = delay, vehicle[_LAG] + vehicle[_DELAY] - delay
+    point[[_DELAY, _LAG]] = standardise(vehicle)[[_DELAY, _LAG]]
+    return problem.solve(problem.start_at(point, estimate), iterations=6, tolerance=1e-4)
 
 
 def _ensemble(problem: Problem, estimate: Estimate, chosen: Flags, seed: int) -> Ensemble | None:

@@ -107,7 +107,7 @@ def test_no_vehicle_within_the_bounds_gives_errors_that_are_not_numbers():
     assert np.isfinite(errors_of(wild, shots)).all()
 
 
-@pytest.mark.parametrize("start", [0.053, 0.087])
+@pytest.mark.parametrize("start", [0.03, 0.053, 0.087])
 def test_a_fit_crosses_the_kink_at_a_whole_step_of_delay(start):
     vehicle = VEHICLE.with_parameters(thrust_delay=0.066, thrust_lag=0.07)
     run = run_of(simulated_log(vehicle, 20, rate=50, jitter=0.05), POSES_ONLY)

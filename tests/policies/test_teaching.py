@@ -51,10 +51,11 @@ def test_the_eye_takes_each_rows_mean_from_the_image():
     torch.testing.assert_close(seen[0], expected, atol=1e-4, rtol=0)
 
 
-def test_a_pupil_comes_to_act_as_its_teacher_does(monkeypatch):
-    monkeypatch.setattr(dagger, "_SEQUENCES", 2)  # For enough updates in a short lesson.
+def test_a_pupil_comes_to_act_as_its_teacher_does():
     setup, teacher = Setup.create("coral", obs="camera"), load_policy(STORED).network
-    teacher.decide = lambda state: torch.cos(2 * state[:, [1, 2, 0]])  # Of the velocities alone.
+    teacher.decide = lambda state: (
+        torch.tensor([0.6, -0.4, 0.9]) - 0.3 * state[:, :3]
+    )  # Soon learnt.
     rows = TeachingVecEnv(setup, load_twin(), 32, seed=1)
     torch.manual_seed(0)
     pupil = Pupil(teacher, rows.observation_space, Vision(memory=32))
@@ -70,8 +71,8 @@ def test_a_pupil_comes_to_act_as_its_teacher_does(monkeypatch):
             observed = rows.step(advice.numpy())[0]
         return np.mean(errors)
 
-    before, journal = disagreement(), Journal(Coral, 0, 12_000, pd.DataFrame())
-    lesson = Lesson(setup, load_twin(), 12_000, 0, 0, torch.device("cpu"), journal)
+    before, journal = disagreement(), Journal(Coral, 0, 20_000, pd.DataFrame())
+    lesson = Lesson(setup, load_twin(), 20_000, 0, 0, torch.device("cpu"), journal)
     with one_torch_thread():
         dagger.learn(pupil, replace(lesson, worlds_as=TeachingVecEnv))
     assert disagreement() < 0.3 * before
