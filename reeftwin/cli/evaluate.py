@@ -44,7 +44,7 @@ def command(
         force=force,
     )
     if json:
-        print_json(result.summary() | {"plot": str(plot)})
+        print_json(result.summary() | {"plot": str(plot), "video": video and str(video)})
         return
     print(result.description(), end="\n\n")
     print_table(result.table())

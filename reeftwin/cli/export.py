@@ -20,7 +20,7 @@ def command(
     force: Force = False,
 ) -> None:
     """Write a twin as models for MuJoCo and Gazebo, or a policy as ONNX."""
-    if (Path(source) / "policy.json").is_file():
+    if Path(source).is_dir():
         from reeftwin.policies import export_policy
 
         model = export_policy(source, out or f"{Path(source).resolve().name}.onnx", force=force)

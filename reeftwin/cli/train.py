@@ -24,6 +24,9 @@ def command(
     obs: Annotated[
         str | None, typer.Option(metavar="KIND", help="state or camera. [default: state]")
     ] = None,
+    pixels: Annotated[
+        int | None, typer.Option(min=8, max=512, metavar="N", help="Each way. [default: 64]")
+    ] = None,
     agents: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Vehicles. [default: 1, or 3 for ippo]")
     ] = None,
@@ -48,6 +51,7 @@ def command(
 ) -> None:
     """Train a policy on a twin. After an interruption, the same command resumes."""
     from reeftwin.policies import train
+    from reeftwin.twin.camera import CameraSettings
 
     policy = train(
         task,
@@ -56,6 +60,7 @@ def command(
         tank=tank,
         algo=algo,
         obs=obs,
+        camera=CameraSettings(width=pixels, height=pixels) if pixels else None,
         agents=agents,
         from_scratch=from_scratch,
         start_from=start_from,

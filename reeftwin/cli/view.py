@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -16,6 +17,9 @@ def command(
         str | None,
         typer.Option("--twin", metavar="TWIN", help="The vehicle to fly. [default: the policy's]"),
     ] = None,
+    tank: Annotated[
+        Path | None, typer.Option(metavar="TANK.toml", help="[default: --twin's, or the policy's]")
+    ] = None,
     episodes: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="[default: until you close it]")
     ] = None,
@@ -24,4 +28,4 @@ def command(
     """Watch a policy fly, in MuJoCo's viewer. Space pauses, and Enter starts a new layout."""
     from reeftwin.policies import view
 
-    view(source, twin=twin, episodes=episodes, seed=seed)
+    view(source, twin=twin, tank=tank, episodes=episodes, seed=seed)

@@ -46,6 +46,7 @@ def random_pieces(
     course = limits.speed * np.sqrt(rng.random(count)) * np.exp(math.tau * 1j * rng.random(count))
     pieces["surge"], pieces["sway"] = course.real[:, None], course.imag[:, None]
     pieces["yaw_rate"] = limits.yaw_rate * rng.uniform(-1, 1, (count, 1))
+    # Half go to the highest or the lowest, since only long climbs show the drag in heave.
     pieces["height"] = height + _HEIGHT_RANGE * rng.uniform(-2, 2, (count, 1)).clip(-1, 1)
     hertz = _LOWEST_HERTZ * (_HIGHEST_HERTZ / _LOWEST_HERTZ) ** rng.random((count, 1, 6))
     turns = hertz * STEP_SECONDS * np.arange(PIECE_STEPS)[:, None] + rng.random((count, 1, 6))

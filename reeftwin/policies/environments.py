@@ -21,6 +21,7 @@ from reeftwin.policies.tasks import Task
 from reeftwin.policies.vec_env import TaskVecEnv
 from reeftwin.policies.video import Filming
 from reeftwin.twin import Twin, load_twin
+from reeftwin.twin.camera import CameraSettings
 
 _METADATA = {"render_modes": ["rgb_array"], "render_fps": round(1 / Task.STEP_SECONDS)}
 
@@ -36,19 +37,27 @@ class _World:
         twin: Twin | PathLike | None = None,
         tank: Tank | PathLike | None = None,
         settings: dict[str, Any] | None = None,
+        camera: CameraSettings | None = None,
         seed: int | None = None,
+        **others: Any,
     ) -> None:
-        self._twin = load_twin(twin)
-        setup = setup_for(task, self._twin, tank, settings, obs)
+        if others:
+            options = "obs, twin, tank, settings, camera, seed"
+            raise ReeftwinError(f"no option is named {min(others)!r}; the options: {options}")
+        self._twin, self._begun = load_twin(twin), False
+        setup = setup_for(task, self._twin, tank, settings, obs, camera)
         self.batch = TaskVecEnv(setup, self._twin, 1, seed)
         self.agents = self.batch.num_envs
 
     def reset(self, seed: int | None) -> list[Any]:
         if seed is not None:
             self.batch.seed(seed)
+        self._begun = True
         return self._by_agent(self.batch.reset())
 
     def step(self, actions: Any) -> tuple[list[Any], Outcome, dict[str, Any]]:
+        if not self._begun:
+            raise ReeftwinError("reset the environment before its first step")
         episodes = self.batch.episodes
         shape = 1, self.agents, episodes.task.action_size
         if np.size(actions) != np.prod(shape):
@@ -70,6 +79,12 @@ class _World:
         return [each_array(lambda rows, at=at: rows[at], observations) for at in range(self.agents)]
 
 
+def _drawable(render_mode: str | None) -> str | None:
+    if render_mode not in (None, "rgb_array"):
+        raise ReeftwinError('the only render_mode is "rgb_array"; `reeftwin view` opens a window')
+    return render_mode
+
+
 def _one_agent(task: str, options: dict[str, Any]) -> _World:
     world = _World(task, **options)
     if world.agents != 1:
@@ -83,7 +98,7 @@ class TaskEnv(gymnasium.Env):
     metadata: ClassVar[dict[str, Any]] = _METADATA  # type: ignore[misc]
 
     def __init__(self, task: str, render_mode: str | None = None, **options: Any) -> None:
-        self._world, self.render_mode = _one_agent(task, options), render_mode
+        self._world, self.render_mode = _one_agent(task, options), _drawable(render_mode)
         self.observation_space = self._world.batch.observation_space
         self.action_space = self._world.batch.action_space
 
@@ -106,7 +121,7 @@ class TaskParallelEnv(pettingzoo.ParallelEnv):
         self, task: str, agents: int = 3, render_mode: str | None = None, **options: Any
     ) -> None:
         options["settings"] = {"agents": agents, **(options.get("settings") or {})}
-        self._world, self.render_mode = _World(task, **options), render_mode
+        self._world, self.render_mode = _World(task, **options), _drawable(render_mode)
         self.metadata = _METADATA | {"name": f"reeftwin_{task}_v0"}
         self.possible_agents = [f"vehicle_{index}" for index in range(self._world.agents)]
         self.agents: list[str] = []

@@ -41,11 +41,14 @@ class Setup(Settings):
         tank: Tank | PathLike | None = None,
         settings: dict[str, Any] | None = None,
         obs: str = "state",
+        camera: CameraSettings | None = None,
     ) -> Self:
         """With every default written out, so that a saved policy outlives a change to them."""
         if obs not in ("state", "camera"):
             raise ReeftwinError(f"no observation is named {obs!r}; the choices: state, camera")
-        camera = CameraSettings() if obs == "camera" else None
+        if camera and obs != "camera":
+            raise ReeftwinError("the camera's settings are for --obs camera")
+        camera = camera or (CameraSettings() if obs == "camera" else None)
         complete = task_named(task).Settings.checked(settings or {}, task).model_dump()
         return cls(task=task, settings=complete, tank=load_tank(tank), camera=camera)
 

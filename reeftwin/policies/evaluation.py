@@ -1,6 +1,7 @@
 """A policy and the scripted expert, on the same new episodes."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -17,9 +18,9 @@ from reeftwin.core.tank import Tank
 from reeftwin.policies.episodes import Episodes, Setup
 from reeftwin.policies.paths import paths_figure
 from reeftwin.policies.policy import Policy, load_policy
-from reeftwin.policies.tank_choice import choose_tank
+from reeftwin.policies.tank_choice import tank_going_on
 from reeftwin.policies.threads import one_torch_thread
-from reeftwin.policies.video import Filming, check_video_output, writing_video
+from reeftwin.policies.video import Film, check_video_output, filming
 from reeftwin.twin import Twin, load_twin
 from reeftwin.twin.plant import Layout
 from reeftwin.twin.scene import Scene
@@ -96,10 +97,7 @@ def evaluate(
         raise ReeftwinError("evaluate at least one episode")
     policy = load_policy(policy)
     vehicle = policy.twin if twin is None else load_twin(twin, policy.twin.frame)
-    # Training has already chosen between its own twin's tank and the user's.
-    settled = tank is None and vehicle.scene == policy.twin.scene
-    agents = policy.info.setup.settings["agents"]
-    chosen = choose_tank(tank, None if settled else vehicle, policy.info.setup.tank, agents)
+    chosen = tank_going_on(tank, vehicle, policy.twin, policy.info.setup)
     setup = policy.info.setup.model_copy(update={"tank": chosen.tank})
     with blaming(chosen.source or setup.task):
         task = setup.make_task(1)
@@ -107,49 +105,24 @@ def evaluate(
             np.random.default_rng([seed, _EVALUATION_STREAM]), episodes, False
         )
 
-    def fly(flown: Setup, driver: Callable[[], Driver], advance: Advance) -> Rollouts:
+    def fly(flown: Setup, driver: Callable[[], Driver], film: Film | None = None) -> Rollouts:
         parts = []
         for first in range(0, episodes, _WORLDS_AT_ONCE):
             rows = slice(first, first + _WORLDS_AT_ONCE)
             part = Layout(layout.pose[rows], layout.objects[rows])
             rng = np.random.default_rng([seed, _EVALUATION_STREAM, 1 + first])
             worlds = Episodes.simulated(flown, policy.twin, len(part.pose), rng, true_twin=vehicle)
-            parts.append(roll_out(worlds, part, driver(), advance))
+            parts.append(roll_out(worlds, part, driver(), advance, None if first else film))
         return Rollouts(pd.concat([p.metrics for p in parts], ignore_index=True), parts[0].paths)
 
     with one_torch_thread(), progress("Evaluating", 2 * episodes) as advance:
-        learned = fly(setup, lambda: driver_of(policy), advance)
-        scripted = fly(setup.model_copy(update={"camera": None}), lambda: Episodes.expert, advance)
+        with filming(video, task, vehicle, force) if video else nullcontext() as film:
+            learned = fly(setup, lambda: driver_of(policy), film)
+        scripted = fly(setup.model_copy(update={"camera": None}), lambda: Episodes.expert)
     result = Evaluation(learned, scripted, vehicle, task.scene, layout)
     if plot is not None:
         save_figure(result.figure(), plot, force)
-    if video is not None:
-        rng = np.random.default_rng([seed, _EVALUATION_STREAM, 1])
-        world = Episodes.simulated(setup, policy.twin, 1, rng, true_twin=vehicle)
-        steps = len(learned.paths[0])
-        _film(world, policy, Layout(layout.pose[:1], layout.objects[:1]), steps, video, force)
     return result
-
-
-def _film(
-    world: Episodes, policy: Policy, layout: Layout, steps: int, path: PathLike, force: bool
-) -> None:
-    """`steps` is about how long it will take."""
-    filming, rate = Filming(world.task.scene, policy.twin), round(1 / world.task.STEP_SECONDS)
-    drive = driver_of(policy)
-    with (
-        one_torch_thread(),
-        progress("Filming", steps) as advance,
-        writing_video(path, rate, force) as add,
-    ):
-
-        def act(world: Episodes) -> Floats:
-            add(filming.frame(world))
-            advance()
-            return drive(world)
-
-        roll_out(world, layout, act)
-        add(filming.frame(world))
 
 
 def driver_of(policy: Policy) -> Driver:
@@ -163,8 +136,9 @@ def roll_out(
     layout: Layout,
     act: Driver,
     advance: Advance = lambda amount=1, status="": None,
+    film: Film | None = None,
 ) -> Rollouts:
-    """Run one episode in each world to its end."""
+    """Run one episode in each world to its end, and `film` the first."""
     count = len(layout.pose)
     worlds.reset(np.arange(count), layout)
     metrics = worlds.metrics()
@@ -174,6 +148,8 @@ def roll_out(
         outcome = worlds.step(act(worlds))
         poses.append(worlds.plant.state.pose[:_PLOTTED].copy())
         lengths += running
+        if film and running[0]:
+            film(worlds)
         ended = running & (outcome.finished | outcome.timed_out)
         if ended.any():
             for name, values in worlds.metrics().items():

@@ -90,7 +90,7 @@ class Policy:
         @torch.inference_mode()
         def act(observations: Any) -> Floats:
             nonlocal memory
-            shape = np.shape(observations["vector"] if self.info.vision else observations)[:-1]
+            shape = _leading_shape(observations, network.observation_space)
             rows = each_array(lambda each: _in_rows(each, len(shape)), observations)
             if isinstance(network, Pupil):
                 if memory is None:
@@ -124,6 +124,9 @@ def load_policy(policy: Policy | PathLike) -> Policy:
     if isinstance(policy, Policy):
         return policy
     folder = Path(policy)
+    for unfinished in (folder, Path(f"{folder}.partial")):
+        if not (folder / POLICY_FILE).is_file() and (unfinished / "checkpoint").is_dir():
+            raise ReeftwinError(f"{folder}: not finished; so far it is {unfinished / 'checkpoint'}")
     if not (folder / POLICY_FILE).is_file():
         raise ReeftwinError(
             f"{folder}: not a policy, which is a folder with {POLICY_FILE}; "
@@ -154,6 +157,16 @@ def reading_tensors(path: Path) -> Iterator[dict[str, torch.Tensor]]:
             yield {name: torch.from_numpy(np.asarray_chkfinite(arrays[name])) for name in arrays}
     except (OSError, EOFError, TypeError, ValueError, RuntimeError, zipfile.BadZipFile):
         raise ReeftwinError(f"{path}: missing, damaged, or not this policy's weights") from None
+
+
+def _leading_shape(observations: Any, space: spaces.Space) -> tuple[int, ...]:
+    parts = dict(space) if isinstance(space, spaces.Dict) else {"observation": space}
+    given = observations if isinstance(observations, dict) else {"observation": observations}
+    for name, part in parts.items():
+        shape, axes = np.shape(given.get(name, ())), len(part.shape or ())
+        if shape[-axes:] != part.shape:
+            raise ReeftwinError(f"this policy takes `{name}` in rows shaped {part.shape}")
+    return shape[:-axes]
 
 
 def _in_rows(values: Any, leading_axes: int) -> torch.Tensor:

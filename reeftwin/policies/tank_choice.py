@@ -7,6 +7,7 @@ from reeftwin.core.progress import note
 from reeftwin.core.tank import Tank, load_tank
 from reeftwin.policies.episodes import Setup
 from reeftwin.twin import Twin
+from reeftwin.twin.camera import CameraSettings
 
 
 class ChosenTank(NamedTuple):
@@ -38,9 +39,23 @@ def choose_tank(
     return chosen
 
 
+def tank_going_on(
+    given: Tank | PathLike | None, twin: Twin, trained_on: Twin, setup: Setup
+) -> ChosenTank:
+    """For a trained policy: its own, unless one is `given` or `twin` brings a new one."""
+    # Training has already chosen between its own twin's tank and the user's.
+    settled = given is None and twin.scene == trained_on.scene
+    return choose_tank(given, None if settled else twin, setup.tank, setup.settings["agents"])
+
+
 def setup_for(
-    task: str, twin: Twin, tank: Tank | PathLike | None, settings: dict[str, Any] | None, obs: str
+    task: str,
+    twin: Twin,
+    tank: Tank | PathLike | None = None,
+    settings: dict[str, Any] | None = None,
+    obs: str = "state",
+    camera: CameraSettings | None = None,
 ) -> Setup:
-    setup = Setup.create(task, None, settings, obs)
+    setup = Setup.create(task, None, settings, obs, camera)
     chosen = choose_tank(tank, twin, agents=setup.settings["agents"])
     return setup.model_copy(update={"tank": chosen.tank})

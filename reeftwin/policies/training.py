@@ -1,7 +1,7 @@
 """`train`: a policy for a task, on vehicles drawn around a twin."""
 
-from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,13 +20,13 @@ from reeftwin.policies.learning.plans import Choices, plan_training
 from reeftwin.policies.learning.teaching import TeachingVecEnv
 from reeftwin.policies.learning.unfinished import Unfinished
 from reeftwin.policies.networks import Network, PpoNetwork, Pupil, SacNetwork, optimizers_of
-from reeftwin.policies.policy import POLICY_FILE, Policy, load_policy
+from reeftwin.policies.policy import POLICY_FILE, Policy, PolicyInfo, load_policy
 from reeftwin.policies.tasks import task_named
 from reeftwin.policies.threads import one_torch_thread
 from reeftwin.twin import Twin, load_twin
+from reeftwin.twin.camera import CameraSettings
 
 _TEACHERS_SHARE = {"sac": 0.4, "ppo": 0.7, "ippo": 0.7}
-_PACE_TO_CONTINUE = 0.2
 
 
 def train(
@@ -37,6 +37,7 @@ def train(
     tank: Tank | PathLike | None = None,
     algo: str | None = None,
     obs: str | None = None,
+    camera: CameraSettings | None = None,
     agents: int | None = None,
     from_scratch: bool = False,
     start_from: Policy | PathLike | None = None,
@@ -60,64 +61,76 @@ def train(
         check_output(out, force, POLICY_FILE)
     processor = _usable(device)
     earlier = None if start_from is None else load_policy(start_from)
-    twin = earlier.twin if earlier and twin is None else load_twin(twin)
-    choices = Choices(task, algo, obs, agents, from_scratch)
+    if earlier:
+        twin = earlier.twin if twin is None else load_twin(twin, earlier.twin.frame)
+    twin, choices = load_twin(twin), Choices(task, algo, obs, agents, from_scratch, camera)
     plan = plan_training(choices, twin, earlier, tank, settings or {}, spread, steps, seed)
-    unfinished = None if out is None else Unfinished(out, plan, force)
+    if out is None:
+        return _Training(plan, twin, earlier, None).run(processor)
 
-    start, first_step = unfinished and unfinished.latest(), earlier.info.steps if earlier else 0
-    if start:
-        note(f"Resuming at {start.info.steps:,} of {plan.steps:,} steps")
-        network = start.network
-    else:
-        torch.manual_seed(seed)
-        network, start = plan.new_network(), earlier
-        if earlier:
-            network.load_state_dict(earlier.network.state_dict())
-    _move(network, processor)
-    curve, done = (start.curve, start.info.steps) if start else (pd.DataFrame(), 0)
-    journal = Journal(task_named(task), done, plan.steps, curve)
-
-    def so_far() -> Policy:
-        info = plan.model_copy(update={"steps": journal.steps})
-        return Policy(info, twin, network, journal.curve)
-
-    lesson = Lesson(
-        plan.setup,
-        twin,
-        plan.steps - first_step,
-        done - first_step,
-        # A resumed training must not meet the same layouts again.
-        seed if done == 0 else int(np.random.default_rng([seed, done]).integers(2**32)),
-        processor,
-        journal,
-        _PACE_TO_CONTINUE if earlier else 1.0,
-    )
-    with ExitStack() as stack:
-        if unfinished:
-            journal.tensorboard = stack.enter_context(
-                SummaryWriter(str(unfinished.logs), purge_step=done + 1, flush_secs=5)
-            )
-            journal.checkpoint = lambda: unfinished.keep(so_far())
+    with Unfinished(out, force) as unfinished:
+        resumed = unfinished.begin(plan, None if isinstance(start_from, Policy) else start_from)
+        training = _Training(plan, twin, earlier, resumed)
+        journal = training.journal
+        if resumed:
+            note(f"Resuming at {journal.steps:,} of {plan.steps:,} steps")
+        journal.checkpoint = lambda: unfinished.keep(training.policy)
         try:
-            with one_torch_thread(), progress("Training", lesson.steps) as journal.advance:
-                journal.advance(lesson.done)
-                _learn(network, lesson, plan.algo)
-        except KeyboardInterrupt:
-            if unfinished and journal.steps > first_step:
+            logs = SummaryWriter(str(unfinished.logs), purge_step=journal.steps + 1, flush_secs=5)
+            with logs as journal.tensorboard:
+                policy = training.run(processor)
+            unfinished.finish(policy)
+        except (KeyboardInterrupt, MemoryError, OSError, ReeftwinError):
+            if training.is_worth_keeping and unfinished.folder.exists():
                 journal.checkpoint()
                 note(f"Kept {unfinished.checkpoint}. The same command goes on from there.")
             raise
-    _move(network, torch.device("cpu"))
-    policy = so_far()
-    if unfinished:
-        unfinished.finish(policy)
     return policy
+
+
+class _Training:
+    def __init__(
+        self, plan: PolicyInfo, twin: Twin, earlier: Policy | None, resumed: Policy | None
+    ) -> None:
+        self._plan, self._twin, self._continuing = plan, twin, earlier is not None
+        self._first_step = earlier.info.steps if earlier else 0
+        torch.manual_seed(plan.made_by.seed)
+        self._network = resumed.network if resumed else plan.new_network()
+        if earlier and not resumed:
+            self._network.load_state_dict(earlier.network.state_dict())
+        before = resumed or earlier
+        steps, curve = (before.info.steps, before.curve) if before else (0, pd.DataFrame())
+        self.journal = Journal(task_named(plan.setup.task), steps, curve)
+
+    @property
+    def policy(self) -> Policy:
+        info = self._plan.model_copy(update={"steps": self.journal.steps})
+        return Policy(info, self._twin, self._network, self.journal.curve)
+
+    @property
+    def is_worth_keeping(self) -> bool:
+        sound = all(weights.isfinite().all() for weights in self._network.parameters())
+        return sound and self.journal.steps > self._first_step
+
+    def run(self, device: torch.device) -> Policy:
+        plan, journal, seed = self._plan, self.journal, self._plan.made_by.seed or 0
+        if journal.steps:  # It must not meet the same layouts again.
+            seed = int(np.random.default_rng([seed, journal.steps]).integers(2**32))
+        steps, done = plan.steps - self._first_step, journal.steps - self._first_step
+        lesson = Lesson(
+            plan.setup, self._twin, steps, done, seed, device, journal, self._continuing
+        )
+        _move(self._network, device)
+        with one_torch_thread(), progress("Training", steps) as journal.advance:
+            journal.advance(done)
+            _learn(self._network, lesson, plan.algo)
+        _move(self._network, torch.device("cpu"))
+        return self.policy
 
 
 def _learn(network: Network, lesson: Lesson, stage: str) -> None:
     if isinstance(network, Pupil):
-        lesson = replace(lesson, worlds_as=TeachingVecEnv)
+        lesson = replace(lesson, worlds_as=partial(TeachingVecEnv, lens=lesson.setup.camera))
         first = int(lesson.steps * _TEACHERS_SHARE[stage])
         blind = lesson.setup.model_copy(update={"camera": None})
         _learn(network.teacher, replace(lesson, setup=blind, steps=first), "teacher")
@@ -134,6 +147,7 @@ def _learn(network: Network, lesson: Lesson, stage: str) -> None:
             sac.learn(network, lesson)
         case PpoNetwork():
             ppo.learn(network, lesson)
+    lesson.journal.end()
 
 
 def _usable(device: str) -> torch.device:
@@ -141,9 +155,7 @@ def _usable(device: str) -> torch.device:
         torch.zeros(1, device=device).cpu()
     except (RuntimeError, AssertionError, ImportError) as error:
         cause = str(error).splitlines()[0].split(". ")[0]
-        raise ReeftwinError(
-            f"can't train on {device!r}, such as cpu, cuda or mps: {cause}"
-        ) from None
+        raise ReeftwinError(f"can't train on {device!r}: {cause}; try cpu, cuda or mps") from None
     return torch.device(device)
 
 

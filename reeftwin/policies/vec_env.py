@@ -13,6 +13,7 @@ from reeftwin.core.tank import Tank
 from reeftwin.policies.episodes import Episodes, Setup, each_array
 from reeftwin.policies.tank_choice import setup_for
 from reeftwin.twin import Twin, load_twin
+from reeftwin.twin.camera import CameraSettings
 
 
 class TaskVecEnv(VecEnv):
@@ -116,10 +117,11 @@ def make_vec_env(
     *,
     tank: Tank | PathLike | None = None,
     settings: dict[str, Any] | None = None,
+    camera: CameraSettings | None = None,
 ) -> TaskVecEnv:
     """The environments that `train` uses, for a training loop of your own."""
     twin = load_twin(twin)
-    setup = setup_for(task, twin, tank, settings, obs)
+    setup = setup_for(task, twin, tank, settings, obs, camera)
     worlds, spare = divmod(num_envs, setup.settings["agents"])
     if worlds < 1 or spare:
         raise ReeftwinError(f"num_envs must be a positive multiple of {setup.settings['agents']}")

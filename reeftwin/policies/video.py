@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeAlias
 
 import av
 import numpy as np
@@ -13,10 +14,14 @@ from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike, check_output, writing
 from reeftwin.core.tank import load_tank
 from reeftwin.policies.episodes import Episodes
+from reeftwin.policies.tasks import Task
 from reeftwin.twin import Twin
 from reeftwin.twin.camera import CLASSES, Camera, CameraSettings, clear_water, shapes_of
 from reeftwin.twin.camera.shapes import BOX, PLANE
 from reeftwin.twin.scene import Scene
+
+Film: TypeAlias = Callable[[Episodes], None]
+"""Adds a frame of the first world."""
 
 _WIDTH, _HEIGHT = 960, 540
 _INSET = CameraSettings(width=240, height=180)
@@ -68,14 +73,18 @@ def check_video_output(path: PathLike, force: bool) -> None:
 
 
 @contextmanager
-def writing_video(path: PathLike, rate: int, force: bool) -> Iterator[Callable[[np.ndarray], None]]:
-    """Yield a function that adds a frame of `Filming`'s."""
+def filming(path: PathLike, task: Task, twin: Twin, force: bool) -> Iterator[Film]:
+    frames = Filming(task.scene, twin)
     with (
         writing(path, force) as draft,
         draft.open("wb") as file,
         av.open(file, "w", "mp4") as video,
     ):
-        stream = video.add_stream("h264", rate, {"preset": "veryfast"})
+        stream = video.add_stream("h264", round(1 / task.STEP_SECONDS), {"preset": "veryfast"})
         stream.width, stream.height, stream.pix_fmt = _WIDTH, _HEIGHT, "yuv420p"
-        yield lambda frame: video.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+
+        def film(worlds: Episodes) -> None:
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(frames.frame(worlds), "rgb24")))
+
+        yield film
         video.mux(stream.encode())

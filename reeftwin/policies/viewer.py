@@ -17,11 +17,11 @@ import numpy as np
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike
 from reeftwin.core.progress import note
-from reeftwin.core.tank import load_tank
+from reeftwin.core.tank import Tank, load_tank
 from reeftwin.policies.episodes import Episodes
 from reeftwin.policies.evaluation import driver_of
 from reeftwin.policies.policy import Policy, load_policy
-from reeftwin.policies.tank_choice import setup_for
+from reeftwin.policies.tank_choice import setup_for, tank_going_on
 from reeftwin.policies.tasks import TASKS
 from reeftwin.policies.threads import one_torch_thread
 from reeftwin.twin import Twin, load_twin
@@ -34,17 +34,21 @@ def view(
     source: Policy | PathLike = "coral",
     *,
     twin: Twin | PathLike | None = None,
+    tank: Tank | PathLike | None = None,
     episodes: int | None = None,
     seed: int = 0,
 ) -> None:
     """Show a policy, or a task's expert, on new layouts until the window is closed."""
-    if isinstance(source, str) and source in TASKS and not Path(source).is_dir():
-        policy, known = None, load_twin(twin)
-        vehicle, setup = known, setup_for(source, known, None, None, "state")
-    else:
+    if isinstance(source, Policy) or Path(source).is_dir():
         policy = load_policy(source)
         known, setup = policy.twin, policy.info.setup
         vehicle = known if twin is None else load_twin(twin, known.frame)
+        setup = setup.model_copy(update={"tank": tank_going_on(tank, vehicle, known, setup).tank})
+    elif str(source) in TASKS:
+        policy, known = None, load_twin(twin)
+        vehicle, setup = known, setup_for(str(source), known, tank)
+    else:
+        raise ReeftwinError(f"{source}: neither a policy's folder nor a task: {', '.join(TASKS)}")
     rng = np.random.default_rng(seed)
     world = Episodes.simulated(setup, known, 1, rng, true_twin=vehicle)
 

@@ -14,7 +14,7 @@ from stable_baselines3.common.env_checker import check_env as check_for_sb3
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.tank import Tank
 from reeftwin.policies import evaluate, make_vec_env, train
-from reeftwin.policies.environments import TaskDmEnv, TaskParallelEnv
+from reeftwin.policies.environments import TaskDmEnv, TaskEnv, TaskParallelEnv
 from reeftwin.policies.tasks import TASKS, load_tasks, register
 from reeftwin.twin.camera import CLASSES
 
@@ -103,3 +103,12 @@ def test_the_command_finds_a_task_only_when_told(reeftwin, tmp_path):
 def test_a_built_in_task_cannot_be_replaced():
     with pytest.raises(ReeftwinError, match="built-in"):
         register("coral")
+
+
+def test_misuse_is_named():
+    with pytest.raises(ReeftwinError, match="reset the environment"):
+        TaskEnv("coral").step([0, 0, 0])
+    with pytest.raises(ReeftwinError, match="no option is named 'agents'"):
+        TaskEnv("coral", agents=2)
+    with pytest.raises(ReeftwinError, match="only render_mode"):
+        TaskParallelEnv("coral", render_mode="human")

@@ -28,11 +28,11 @@ def test_onnx_gives_the_same_actions(tmp_path):
 def test_a_video_lasts_as_long_as_its_episode_and_shows_the_corals_go(tmp_path):
     policy = load_policy(POLICY)
     policy.info.setup.settings.update(healthy=1, unhealthy=1)
-    result = evaluate(policy, episodes=1, video=tmp_path / "flight.mp4")
+    result = evaluate(policy, episodes=3, video=tmp_path / "flight.mp4")
     with av.open(tmp_path / "flight.mp4") as video:
         frames = [frame.to_ndarray(format="rgb24").astype(int) for frame in video.decode(video=0)]
         seconds = video.duration / av.time_base
-    assert seconds == pytest.approx(result.summary()["metrics"]["seconds"], abs=0.25)
+    assert seconds == pytest.approx(result.policy.metrics["seconds"][0], abs=0.01)
     first, last = ((frame[..., 0] - frame[..., 2] > 90).sum() for frame in (frames[0], frames[-1]))
     assert first > 20 > 5 > last
 

@@ -71,7 +71,7 @@ def test_a_pupil_comes_to_act_as_its_teacher_does():
             observed = rows.step(advice.numpy())[0]
         return np.mean(errors)
 
-    before, journal = disagreement(), Journal(Coral, 0, 20_000, pd.DataFrame())
+    before, journal = disagreement(), Journal(Coral, 0, pd.DataFrame())
     lesson = Lesson(setup, load_twin(), 20_000, 0, 0, torch.device("cpu"), journal)
     with one_torch_thread():
         dagger.learn(pupil, replace(lesson, worlds_as=TeachingVecEnv))

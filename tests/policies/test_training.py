@@ -4,7 +4,9 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import onnxruntime
@@ -15,11 +17,11 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from reeftwin.core.errors import ReeftwinError
-from reeftwin.policies import evaluate, export_policy, load_policy, make_vec_env, train
+from reeftwin.policies import evaluate, export_policy, load_policy, make_vec_env, train, training
 from reeftwin.policies.learning import journal
-from reeftwin.policies.learning.unfinished import Unfinished
 from reeftwin.policies.networks import optimizers_of
 from reeftwin.twin import load_twin
+from reeftwin.twin.camera import CameraSettings
 
 SHORT = {"steps": 128, "settings": {"healthy": 1, "unhealthy": 1, "seconds": 2}}
 WAYS = {
@@ -104,29 +106,94 @@ def test_a_taught_policy_remembers_and_repeats():
         policy.act(episode[0])
 
 
-@pytest.mark.parametrize(("way", "stop"), [("sac", 40), ("taught", 20), ("taught", 150)])
-def test_an_interrupted_training_goes_on_with_its_weights(way, stop, tmp_path, monkeypatch, capfd):
-    out, options, add = tmp_path / "policy", SHORT | WAYS[way] | {"steps": 200}, journal.Journal.add
+def stopped(out, stop, failure=KeyboardInterrupt, meanwhile=lambda: None, **options):
+    """The checkpoint of a training that fails at step `stop`."""
+    add = journal.Journal.add
 
     def add_until_stopped(self, *arguments):
         add(self, *arguments)
         if self.steps >= stop:
-            raise KeyboardInterrupt
+            meanwhile()
+            raise failure
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(journal.Journal, "add", add_until_stopped)
-        train("coral", out, **options)
-    kept = load_policy(tmp_path / "policy.partial" / "checkpoint")
+    with mock.patch.object(journal.Journal, "add", add_until_stopped), pytest.raises(failure):
+        train("coral", out, **SHORT | {"steps": 200} | options)
+    return load_policy(f"{out}.partial/checkpoint")
+
+
+@pytest.mark.parametrize(
+    ("way", "stop"), [({}, 70), (WAYS["sac"], 40), (WAYS["taught"], 20), (WAYS["taught"], 150)]
+)
+def test_an_interrupted_training_goes_on_with_its_weights(way, stop, tmp_path, monkeypatch, capfd):
+    out, options = tmp_path / "policy", SHORT | way | {"steps": 200}
+    kept = stopped(out, stop, **way)
     assert stop <= kept.info.steps < 200 and not out.exists()
-    resumed = Unfinished(out, kept.info.model_copy(update={"steps": 200}), False).latest()
-    assert any(each.state for each in optimizers_of(resumed.network).values())
-
     with pytest.raises(ReeftwinError, match="unfinished training with other settings"):
         train("coral", out, seed=1, **options)
+    with pytest.raises(ReeftwinError, match=r"not finished; so far it is .*checkpoint"):
+        evaluate(out)
+
+    learn, handed = training._learn, []
+
+    def note_and_learn(network, *arguments):
+        moments = any(each.state for each in optimizers_of(network).values())
+        handed.append((replace(kept, network=network).digest, moments))
+        learn(network, *arguments)
+
+    monkeypatch.setattr(training, "_learn", note_and_learn)
     finished = train("coral", out, **options)
+    assert handed[0] == (kept.digest, True) and finished.digest != kept.digest
     assert f"Resuming at {kept.info.steps} of 200 steps" in capfd.readouterr().err
-    assert 200 <= finished.info.steps < 230
+    assert 200 <= finished.info.steps < 240
     pd.testing.assert_series_equal(finished.curve["steps"][: len(kept.curve)], kept.curve["steps"])
+
+
+def test_checkpoints_come_with_time_and_with_a_full_memory(tmp_path, monkeypatch):
+    assert stopped(tmp_path / "full", 40, MemoryError).info.steps == 40
+    monkeypatch.setattr(journal, "_CHECKPOINT_SECONDS", 0)
+    assert stopped(tmp_path / "crashed", 2, ZeroDivisionError).info.steps == 2
+
+
+@pytest.mark.parametrize("file", ["plan.json", "checkpoint/weights.npz"])
+def test_only_force_discards_a_damaged_checkpoint(file, tmp_path):
+    stopped(tmp_path / "policy", 40)
+    (tmp_path / "policy.partial" / file).write_text("?")
+    with pytest.raises(ReeftwinError, match="--force discards"):
+        train("coral", tmp_path / "policy", **SHORT | {"steps": 200})
+    assert train("coral", tmp_path / "policy", force=True, steps=1).info.steps == 32
+
+
+def test_a_checkpoint_is_safe_from_a_second_training_and_from_its_own_sequel(tmp_path):
+    out, checkpoint = tmp_path / "policy", tmp_path / "policy.partial" / "checkpoint"
+
+    def train_too():
+        with pytest.raises(ReeftwinError, match="is being trained now"):
+            train("coral", out, steps=1, force=True)
+
+    kept = stopped(out, 40, meanwhile=train_too)
+    with pytest.raises(ReeftwinError, match="would be replaced"):
+        train("coral", out, start_from=checkpoint, steps=1, force=True)
+    assert load_policy(checkpoint).digest == kept.digest
+
+
+def test_going_on_in_place_keeps_the_frame_the_rewards_and_the_logs(tmp_path):
+    out, twin = tmp_path / "policy", load_twin("von-benzon", "standard")
+    train("coral", out, twin=twin, steps=32, settings={"rewards": {"time": -1}})
+    changes = {"twin": "wu", "settings": {"rewards": {"pick": 2}}, "spread": 0.5}
+    later = train("coral", out, start_from=out, steps=32, force=True, **changes)
+    rewards = later.info.setup.settings["rewards"]
+    assert (later.twin.frame, later.info.setup.spread) == ("standard", 0.5)
+    assert (rewards["time"], rewards["pick"]) == (-1, 2)
+    events = EventAccumulator(str(out / "logs")).Reload().Scalars("ppo/reward")
+    assert [event.step for event in events] == list(range(1, 65))
+
+
+def test_an_image_of_another_size():
+    camera = CameraSettings(width=48, height=24)
+    policy = train("coral", obs="camera", camera=camera, **SHORT)
+    assert policy.pilot()(make_vec_env("coral", 2, "camera", camera=camera).reset()).shape == (2, 3)
+    with pytest.raises(ReeftwinError, match=r"`image` in rows shaped \(24, 48, 3\)"):
+        policy.pilot()(make_vec_env("coral", 2, "camera").reset())
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Ctrl-C can't be sent to one process there")
@@ -158,6 +225,10 @@ def test_a_replay_buffer_is_estimated_before_it_is_made(monkeypatch):
         ({"algo": "ippo", "agents": 1}, "for several agents"),
         ({"agents": 0}, "agents"),
         ({"from_scratch": True}, "is for --obs camera"),
+        ({"camera": CameraSettings()}, "are for --obs camera"),
+        ({"obs": "camera", "camera": CameraSettings(width=30)}, "multiples of 8"),
+        ({"seed": -1}, "a seed is from 0"),
+        ({"spread": -1}, "spread"),
         ({"device": "abacus"}, "can't train on 'abacus'"),
         ({"device": "cuda:99"}, "can't train on 'cuda:99'"),
         ({"start_from": "tests/formats/v1/policy", "algo": "sac"}, "can't become sac"),

@@ -42,7 +42,7 @@ def learn(pupil: Pupil, lesson: Lesson) -> None:
     starts = range(lesson.done, lesson.steps, flying.rows.num_envs * _ROUND_STEPS)
 
     def led_at(done: int) -> float:
-        return (1 - done / lesson.steps / _LED_SHARE) * (lesson.pace == 1)
+        return 0.0 if lesson.continuing else 1 - done / lesson.steps / _LED_SHARE
 
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(flying.round, led_at(lesson.done))

@@ -20,12 +20,11 @@ _CHECKPOINT_SECONDS = 60.0
 class Journal:
     """`steps` counts those of every stage, and of any policy that this one goes on from."""
 
-    def __init__(self, task: type[Task], steps: int, last_step: int, curve: pd.DataFrame) -> None:
+    def __init__(self, task: type[Task], steps: int, curve: pd.DataFrame) -> None:
         self.steps, self._task = steps, task
         self.advance: Advance = lambda amount=1, status="": None
         self.tensorboard: SummaryWriter | None = None
         self.checkpoint: Callable[[], None] = lambda: None
-        self._last_step = last_step
         self._rows: list[dict[str, Any]] = curve.to_dict("records")
         self._checkpointed = time.monotonic()
         self._began = self._checkpointed - (self._rows[-1]["training_seconds"] if self._rows else 0)
@@ -50,12 +49,17 @@ class Journal:
         self._reward += float(rewards.sum())
         self._counted += rewards.size
         self._latest.extend(endings)
-        if self._counted >= self._spacing or self.steps >= self._last_step:
+        if self._counted >= self._spacing:
             self._add_point(losses)
         self.advance(rewards.size, self._status)
         if time.monotonic() - self._checkpointed > _CHECKPOINT_SECONDS:
             self.checkpoint()
             self._checkpointed = time.monotonic()
+
+    def end(self) -> None:
+        """A point for the stage's last steps, unless they are so few that it would be noise."""
+        if self._counted > self._spacing / 2:
+            self._add_point({})
 
     def _add_point(self, losses: Mapping[str, float]) -> None:
         figures = {"reward": self._reward / self._counted / self._task.STEP_SECONDS}

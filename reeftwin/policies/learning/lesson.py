@@ -18,7 +18,8 @@ from reeftwin.policies.learning.journal import Journal, endings_in
 from reeftwin.policies.vec_env import TaskVecEnv
 from reeftwin.twin import Twin
 
-_LAST_RATE = 0.025  # Of the first.
+_MOST_THREADS = 4
+_LAST_RATE, _RATE_TO_CONTINUE = 0.025, 0.2  # Of the first.
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,9 @@ class Lesson:
     seed: int
     device: torch.device
     journal: Journal
-    pace: float = 1.0
-    """Scales the learning rate."""
-    worlds_as: type[TaskVecEnv] = TaskVecEnv
+    continuing: bool = False
+    """Whether the network has finished a training before."""
+    worlds_as: Callable[[Setup, Twin, int, int], TaskVecEnv] = TaskVecEnv
 
     def environments(self, most: int, fewest_steps: int) -> TaskVecEnv:
         """Up to `most`. A short run gets fewer, so that each still takes `fewest_steps`."""
@@ -43,7 +44,8 @@ class Lesson:
 
     def falling_rate(self, first: float) -> Callable[[float], float]:
         """The learning rate, given the share of the steps that remain."""
-        return lambda left: self.pace * first * (_LAST_RATE + (1 - _LAST_RATE) * max(left, 0.0))
+        first *= _RATE_TO_CONTINUE if self.continuing else 1.0
+        return lambda left: first * (_LAST_RATE + (1 - _LAST_RATE) * max(left, 0.0))
 
     def model(
         self, kind: type[BaseAlgorithm], network: torch.nn.Module, rows: VecEnv, **options: Any
@@ -57,8 +59,9 @@ class Lesson:
         model.num_timesteps = self.done
         return model
 
-    def run(self, model: BaseAlgorithm) -> None:
-        callback = _Reporting(self.journal, core_count() if self.setup.camera else 1)
+    def run(self, model: BaseAlgorithm, threaded: bool) -> None:
+        """`threaded` if its updates are large enough to share between cores."""
+        callback = _Reporting(self.journal, min(core_count(), _MOST_THREADS) if threaded else 1)
         model.learn(self.steps - self.done, callback, 10**9, reset_num_timesteps=False)
 
 

@@ -10,9 +10,10 @@ from reeftwin.core.tank import Tank
 from reeftwin.policies.episodes import Setup
 from reeftwin.policies.networks import Algorithm, Vision
 from reeftwin.policies.policy import Policy, PolicyInfo
-from reeftwin.policies.tank_choice import choose_tank
+from reeftwin.policies.tank_choice import choose_tank, tank_going_on
 from reeftwin.policies.tasks import task_named
 from reeftwin.twin import Twin
+from reeftwin.twin.camera import CameraSettings
 
 _TEAM = 3
 _MEMORY = 128
@@ -46,12 +47,14 @@ class Choices(NamedTuple):
     obs: Any = None
     agents: Any = None
     from_scratch: bool = False
+    camera: CameraSettings | None = None
 
     @classmethod
     def of(cls, info: PolicyInfo) -> Self:
         from_scratch = info.obs == "camera" and not info.taught
+        setup = info.setup
         return cls(
-            info.setup.task, info.algo, info.obs, info.setup.settings["agents"], from_scratch
+            setup.task, info.algo, info.obs, setup.settings["agents"], from_scratch, setup.camera
         )
 
     @property
@@ -66,6 +69,8 @@ class Choices(NamedTuple):
             raise ReeftwinError("ippo is for several agents; for one, it is ppo")
         if self.from_scratch and self.obs != "camera":
             raise ReeftwinError("--from-scratch is for --obs camera: a state policy has no teacher")
+        if self.camera and (self.camera.width % 8 or self.camera.height % 8):
+            raise ReeftwinError("to train on an image, give it sides that are multiples of 8")
         agents = self.agents if self.agents is not None else _TEAM if self.algo == "ippo" else 1
         chosen = self._replace(obs=self.obs or "state", agents=agents)
         if self.algo == "sac" or (self.algo is None and chosen.way == "taught"):
@@ -93,6 +98,8 @@ def plan_training(
     """What the finished policy's `policy.json` will say."""
     if steps is not None and steps < 1:
         raise ReeftwinError("train for at least one step")
+    if not 0 <= seed < 2**32:
+        raise ReeftwinError(f"a seed is from 0 to {2**32 - 1}")
     if choices.agents is None:
         choices = choices._replace(agents=settings.get("agents"))
     if earlier:
@@ -102,12 +109,12 @@ def plan_training(
         choices = choices.completed()
         taught = task_named(choices.task).TEACHERS_REWARDS if choices.way == "taught" else ()
         first = {"agents": choices.agents, "rewards": dict(taught)}
-        base = Setup.create(choices.task, None, first, choices.obs)
-        base = base.model_copy(update={"tank": base.tank.enlarged(choices.agents)})
+        base = Setup.create(choices.task, None, first, choices.obs, choices.camera)
 
-    # An earlier training has already chosen between its own twin's tank and the user's.
-    settled = earlier and tank is None and twin.scene == earlier.twin.scene
-    chosen = choose_tank(tank, None if settled else twin, base.tank, choices.agents)
+    if earlier:
+        chosen = tank_going_on(tank, twin, earlier.twin, base)
+    else:
+        chosen = choose_tank(tank, twin, agents=choices.agents)
     setup = _changed(base, chosen.tank, settings | {"agents": choices.agents}, spread)
     with blaming(chosen.source or setup.task):
         setup.make_task(1).draw_layout(np.random.default_rng(seed), _LAYOUTS_TRIED, training=False)

@@ -18,9 +18,16 @@ _LANDMARKS = np.array([(0, 0, 0.05), (0, 0, 0.2)])  # Either one in view shows a
 class TeachingVecEnv(TaskVecEnv):
     """It observes for the teacher. Given a camera, that is under `state`, beside the pupil's."""
 
-    def __init__(self, setup: Setup, twin: Twin, worlds: int, seed: int | None) -> None:
+    def __init__(
+        self,
+        setup: Setup,
+        twin: Twin,
+        worlds: int,
+        seed: int | None,
+        lens: CameraSettings | None = None,
+    ) -> None:
         super().__init__(setup, twin, worlds, seed)
-        scene, self._lens = self.episodes.task.scene, setup.camera or CameraSettings()
+        scene, self._lens = self.episodes.task.scene, lens or CameraSettings()
         self._last_seen = np.empty((worlds, scene.agents, len(scene.objects)))
 
     def _restart(self, worlds: Ints) -> None:

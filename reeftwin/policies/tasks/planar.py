@@ -92,6 +92,15 @@ def nearest(objects: Floats, place: complex, beyond: float = -1.0) -> tuple[comp
 
 
 @kernel
+def index_at(objects: Floats, place: complex) -> int:
+    """Of the object that `nearest` found at `place`."""
+    for index in range(len(objects)):
+        if length(point(objects[index]) - place) < 1e-9:
+            return index
+    return 0
+
+
+@kernel
 def free_place(barriers: Floats, margin: float, taken: Floats, spacing: float) -> complex:
     """A random point at least `margin` from the barriers and `spacing` from those taken, or NaN."""
     for _ in range(_ATTEMPTS):

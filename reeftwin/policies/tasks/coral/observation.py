@@ -16,6 +16,7 @@ from reeftwin.policies.tasks.planar import (
     direction,
     heading,
     hull_clearance,
+    index_at,
     length,
     nearest,
     point,
@@ -75,16 +76,16 @@ def observe(
         _put_barriers(row, barriers, centre, to_own_axes, rearmost)
 
         distance = 0.0
-        for slot, other in np.ndindex((_VEHICLES_SEEN, pose.shape[1])):
-            if other == 0:
-                offset, distance = nearest(pose[world], centre, distance + 1e-9)
-            theirs, bearing = (world, other), direction(offset) * to_own_axes
-            if other == agent or point(pose[theirs]) - centre != offset or bearing.real < rearmost:
+        for start in range(_VEHICLES, len(row), _EACH_VEHICLE):
+            offset, distance = nearest(pose[world], centre, distance + 1e-9)
+            bearing = direction(offset) * to_own_axes
+            if math.isinf(distance) or bearing.real < rearmost:
                 continue
-            start, gap = _VEHICLES + _EACH_VEHICLE * slot, between_hulls(pose[at], pose[theirs])
-            _put_hazard(row, start, bearing, gap)
+            theirs = world, index_at(pose[world], centre + offset)
+            gap = between_hulls(pose[at], pose[theirs])
             near = clamp(2.0 - gap / _SIGHT, 0.0, 1.0)
             their_velocity = point(motion[theirs]) * to_own_axes / _TYPICAL_SPEED
+            _put_hazard(row, start, bearing, gap)
             _put(row, start + 3, near * their_velocity, near if carrying[theirs] else 0.0)
             # Which of the two is nearer to its goal settles who gives way.
             left = way_left(floor, theirs, pose, carrying)

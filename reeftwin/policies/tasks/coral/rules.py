@@ -13,6 +13,7 @@ from reeftwin.policies.tasks.planar import (
     between_hulls,
     heading,
     hull_clearance,
+    index_at,
     length,
     nearest,
     point,
@@ -76,15 +77,15 @@ def share_out(pose: Floats, carrying: Flags, healthy: Floats) -> None:
     for world in range(len(pose)):
         settled = -1.0
         for _ in range(pose.shape[1]):
-            winner, gripper, least = -1, 0j, math.inf
+            winner, place, least = -1, 0j, math.inf
             for agent in range(pose.shape[1]):
-                place = gripper_point(pose[world, agent])
-                distance = nearest(healthy[world, agent], place)[1]
+                gripper = gripper_point(pose[world, agent])
+                offset, distance = nearest(healthy[world, agent], gripper)
                 if settled < distance < least and not carrying[world, agent]:
-                    winner, gripper, least = agent, place, distance
+                    winner, place, least = agent, gripper + offset, distance
             if winner < 0:
                 break
-            coral, settled = _coral_at(healthy[world, winner], gripper, least), least
+            coral, settled = index_at(healthy[world, winner], place), least
             for agent in range(pose.shape[1]):
                 if agent != winner:
                     healthy[world, agent, coral, 0] = math.nan
@@ -106,7 +107,7 @@ def apply_rules(
         event, gripper, before = events[at], gripper_point(pose[at]), point(score.last_gripper[at])
         _remember(score.last_gripper[at], gripper)
 
-        distance = nearest_goal(floor, at, bool(score.carrying[at]), gripper)[1]
+        offset, distance = nearest_goal(floor, at, bool(score.carrying[at]), gripper)
         distance_before = nearest_goal(floor, at, bool(score.carrying[at]), before)[1]
         event.progress = 0.0 if math.isinf(distance) else distance_before - distance
         event.deliver = distance <= REACH and score.carrying[at]
@@ -114,7 +115,7 @@ def apply_rules(
         if event.deliver:
             score.delivered[world] += 1
         if event.pick:
-            coral = _coral_at(floor.healthy[at], gripper, distance)
+            coral = index_at(floor.healthy[at], gripper + offset)
             score.taken[world, coral] = True
             for other in range(events.shape[1]):
                 floor.healthy[world, other, coral, 0] = math.nan
@@ -137,14 +138,6 @@ def apply_rules(
 @kernel
 def _remember(target: Floats, place: complex) -> None:
     target[0], target[1] = place.real, place.imag
-
-
-@kernel
-def _coral_at(corals: Floats, gripper: complex, distance: float) -> int:
-    for coral in range(len(corals)):
-        if length(point(corals[coral]) - gripper) <= distance + 1e-12:
-            return coral
-    return 0
 
 
 @kernel
