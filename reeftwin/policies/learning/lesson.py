@@ -59,9 +59,10 @@ class Lesson:
         model.num_timesteps = self.done
         return model
 
-    def run(self, model: BaseAlgorithm, threaded: bool) -> None:
-        """`threaded` if its updates are large enough to share between cores."""
-        callback = _Reporting(self.journal, min(core_count(), _MOST_THREADS) if threaded else 1)
+    def run(self, model: BaseAlgorithm) -> None:
+        # Only a CNN's updates are large enough to gain from more cores.
+        threads = min(core_count(), _MOST_THREADS) if self.setup.camera else 1
+        callback = _Reporting(self.journal, threads)
         model.learn(self.steps - self.done, callback, 10**9, reset_num_timesteps=False)
 
 

@@ -23,4 +23,4 @@ def learn(network: PpoNetwork, lesson: Lesson) -> None:
         gamma=0.98,
         gae_lambda=0.9,
     )
-    lesson.run(model, threaded=True)
+    lesson.run(model)

@@ -33,7 +33,7 @@ def learn(network: SacNetwork, lesson: Lesson) -> None:
         n_steps=1 if seeing else 3,
     )
     model.log_ent_coef.data = network.get_buffer("log_temperature")
-    lesson.run(model, threaded=seeing)
+    lesson.run(model)
 
 
 def _replay_size(observations: spaces.Space, actions: spaces.Space, steps: int) -> int:
