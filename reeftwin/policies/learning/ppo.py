@@ -18,7 +18,7 @@ def learn(network: PpoNetwork, lesson: Lesson) -> None:
         rows,
         learning_rate=lesson.falling_rate(7e-4 if seeing else 2e-3),
         n_steps=_ROLLOUT_STEPS,
-        batch_size=rows.num_envs * _ROLLOUT_STEPS // 8,
+        batch_size=rows.num_envs * _ROLLOUT_STEPS // (16 if seeing else 8),
         n_epochs=2 if seeing else 4,
         gamma=0.98,
         gae_lambda=0.9,
