@@ -128,3 +128,8 @@ def world_to_body(quaternion: Floats, vector: Floats) -> Floats:
 def heading_of(poses: Floats) -> Floats:
     """The turn about the vertical, from the x axis."""
     return 2 * np.arctan2(poses[..., 6], poses[..., 3])
+
+
+def roll_pitch_yaw(rotation: Rotation) -> tuple[float, float, float]:
+    """In degrees, as files and messages give them."""
+    return tuple(rotation.as_euler("xyz", degrees=True, suppress_warnings=True))

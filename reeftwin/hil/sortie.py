@@ -8,6 +8,7 @@ import rich.prompt
 from scipy.spatial.transform import Rotation
 
 from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.frames import roll_pitch_yaw
 from reeftwin.core.progress import console, live_line, note
 from reeftwin.datasets.alignment.turns import gyro_lag
 from reeftwin.hil.control import Control
@@ -79,7 +80,7 @@ def _pulse(control: Control) -> None:
         response = pulses.Response(*map(np.array, (sent, inertial, poses)))
         pulses.check_motors(response, rig.frame)
         rotation = pulses.marker_rotation(response, gyro_lag(telemetry.parameters))
-        rig.note_markers(tuple(rotation.as_euler("xyz", degrees=True, suppress_warnings=True)))
+        rig.note_markers(roll_pitch_yaw(rotation))
         offset = tuple(control.twin.record["marker_offset"])
         # A twin may not know where its markers are, but depth tells how high.
         height, twin = float(np.median(heights)), control.twin

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.spatial.transform import Rotation
 
 from reeftwin.core.errors import ReeftwinError
-from reeftwin.core.frames import WORLDS
+from reeftwin.core.frames import WORLDS, roll_pitch_yaw
 from reeftwin.datasets.alignment.refine import Clock, Refined, refine
 from reeftwin.datasets.alignment.search import LEAST_OVERLAP, Match, matches, rates_of
 from reeftwin.datasets.alignment.turns import AttitudeTurns, GyroTurns, Turns, covered, gyro_lag
@@ -39,7 +39,7 @@ class Aligned:
     @property
     def angles(self) -> tuple[float, float, float]:
         """The markers' roll, pitch and yaw, in degrees."""
-        return tuple(self.markers_to_vehicle.as_euler("xyz", degrees=True, suppress_warnings=True))
+        return roll_pitch_yaw(self.markers_to_vehicle)
 
 
 def align(
