@@ -53,7 +53,7 @@ def train(
     By default it is PPO on the state, for one agent. With `obs="camera"` a state policy, by default
     SAC's, teaches it, unless it is to learn `from_scratch`. `start_from` goes on from a policy, and
     takes its choices. Without a `tank`, it is the one that `twin` was measured in, or the default.
-    `settings` changes the task's own, as in `{"healthy": 3, "rewards": {"unhealthy": -5}}`.
+    `settings` changes the task's own, as in `{"healthy": 3, "rewards": {"unhealthy": -9}}`.
     `spread` varies each vehicle by so many widths of the priors.
     The same call resumes an interrupted training.
     """

@@ -41,7 +41,7 @@ def test_a_collision_counts_once_and_costs_both(poses, collisions):
     world = pair(poses)
     rewards = np.array([world.step(FORWARD).reward[0] for _ in range(18)])
     assert world.metrics()["collisions"] == collisions
-    assert ((rewards < -3).sum(axis=0) == 1).all()
+    assert ((rewards < -5).sum(axis=0) == 1).all()
 
 
 def test_the_nearer_vehicle_gets_a_coral_that_is_nearest_to_both():

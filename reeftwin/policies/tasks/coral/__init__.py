@@ -32,21 +32,21 @@ class CoralSettings(TaskSettings):
         "progress": 1.0,
         "pick": 1.0,
         "deliver": 1.0,
-        "unhealthy": -3.0,
-        "near_unhealthy": -0.2,
-        "collision": -3.0,
-        "near_wall": -0.2,
+        "unhealthy": -6.0,
+        "near_unhealthy": -0.15,
+        "collision": -6.0,
+        "near_wall": -0.1,
         "near_vehicle": -0.2,
         "blind": 0.0,
-        "time": -0.01,
-        "jerk": -0.005,
+        "time": -0.02,
+        "jerk": -0.002,
     }
 
 
 class Coral(Task):
     Settings = CoralSettings
     SUCCESS = "clean_success"
-    TEACHERS_REWARDS = (("blind", -2.0), ("unhealthy", -6.0), ("collision", -6.0))
+    TEACHERS_REWARDS = (("blind", -2.0), ("near_unhealthy", -0.2), ("near_wall", -0.2))
     settings: CoralSettings
     instrument_size = 5
 
