@@ -1,6 +1,6 @@
 """Results stored at format version 1 must open whole in every later release.
 
-The files are from the virtual tank. Never regenerate them: add a folder for each new version.
+The files are simulated. Never regenerate them: add a folder for each new version.
 """
 
 import json
@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from reeftwin.datasets import load_run
-from reeftwin.policies import evaluate
+from reeftwin.policies import evaluate, load_policy
 from reeftwin.twin import load_twin
 
 STORED = Path(__file__).parent / "v1"
@@ -38,3 +38,10 @@ def test_a_twin():
 def test_a_policy_still_does_its_task():
     """Its weights mean something only while its observations and actions keep their layout."""
     assert evaluate(STORED / "policy", episodes=20).summary()["metrics"]["clean_success"] >= 0.9
+
+
+def test_a_camera_policy_still_does_its_task():
+    """It also depends on how the camera draws, and on the order of its instruments."""
+    policy = load_policy(STORED / "camera-policy")
+    assert list(policy.curve["stage"].unique()) == ["teacher", "pupil"]
+    assert evaluate(policy, episodes=12).summary()["metrics"]["delivered"] >= 4
