@@ -139,7 +139,6 @@ def _learn(network: Network, lesson: Lesson, stage: str) -> None:
     if lesson.done >= lesson.steps:
         return
     lesson.journal.begin(stage, lesson.steps)
-    torch.set_num_threads(1)
     match network:
         case Pupil():
             dagger.learn(network, lesson)

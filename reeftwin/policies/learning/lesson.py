@@ -12,13 +12,11 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv, VecTransposeImage
 
-from reeftwin.core.workers import core_count
 from reeftwin.policies.episodes import Setup
 from reeftwin.policies.learning.journal import Journal, endings_in
 from reeftwin.policies.vec_env import TaskVecEnv
 from reeftwin.twin import Twin
 
-_MOST_THREADS = 4
 _LAST_RATE, _RATE_TO_CONTINUE = 0.025, 0.2  # Of the first.
 
 
@@ -60,26 +58,16 @@ class Lesson:
         return model
 
     def run(self, model: BaseAlgorithm) -> None:
-        # Only a CNN's updates are large enough to gain from more cores.
-        threads = min(core_count(), _MOST_THREADS) if self.setup.camera else 1
-        callback = _Reporting(self.journal, threads)
-        model.learn(self.steps - self.done, callback, 10**9, reset_num_timesteps=False)
+        left, never = self.steps - self.done, 10**9
+        model.learn(left, _Reporting(self.journal), log_interval=never, reset_num_timesteps=False)
 
 
 class _Reporting(BaseCallback):
-    """It also lends torch the cores between rollouts, while the simulation has no use for them."""
-
-    def __init__(self, journal: Journal, update_threads: int) -> None:
+    def __init__(self, journal: Journal) -> None:
         super().__init__()
-        self._journal, self._update_threads = journal, update_threads
-
-    def _on_rollout_start(self) -> None:
-        torch.set_num_threads(1)
+        self._journal = journal
 
     def _on_step(self) -> bool:
         endings = endings_in(self.locals["dones"], self.locals["infos"])
         self._journal.add(self.locals["rewards"], endings, self.logger.name_to_value)
         return True
-
-    def _on_rollout_end(self) -> None:
-        torch.set_num_threads(self._update_threads)
