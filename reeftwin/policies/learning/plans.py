@@ -28,7 +28,7 @@ class Recipe(NamedTuple):
 
 _RECIPES: dict[tuple[Algorithm, str], Recipe] = {
     ("ppo", "state"): Recipe(3_000_000, (128, 128)),
-    ("sac", "state"): Recipe(600_000, (128, 128)),
+    ("sac", "state"): Recipe(1_500_000, (128, 128)),
     ("ippo", "state"): Recipe(4_000_000, (128, 128)),
     ("ppo", "taught"): Recipe(10_000_000, (128, 128)),
     ("sac", "taught"): Recipe(5_000_000, (128, 128)),
