@@ -90,6 +90,7 @@ def main(out: Path, seeds: list[int]) -> None:
         lab = Lab(out, tank)
         for seed in seeds:
             describe(f"seed {seed}", lab.flights(lab.calibrated(seed), seed, LAYOUTS))
+        describe("uncalibrated", lab.flights(lab.policy("published"), seeds[0], LAYOUTS))
         crowd = {"seed": seeds[0], "healthy": 5, "unhealthy": 5, "speed": 1}
         crowded = lab.flight(lab.calibrated(seeds[0]), f"five-{seeds[0]}", **crowd)
         describe(f"seed {seeds[0]}, five and five in real time", [crowded])

@@ -18,7 +18,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.policies import evaluate, export_policy, load_policy, make_vec_env, train, training
+from reeftwin.policies.episodes import Setup
 from reeftwin.policies.learning import journal
+from reeftwin.policies.learning.lesson import Lesson
 from reeftwin.policies.networks import optimizers_of
 from reeftwin.twin import load_twin
 from reeftwin.twin.camera import CameraSettings
@@ -239,3 +241,9 @@ def test_what_cannot_be_trained_is_refused_and_leaves_nothing(options, cause, tm
     with pytest.raises(ReeftwinError, match=cause):
         train("coral", tmp_path / "policy", steps=1, **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_larger_images_get_fewer_worlds():
+    setup = Setup.create("coral", obs="camera", camera=CameraSettings(width=512, height=256))
+    lesson = Lesson(setup, load_twin(), 10**7, 0, 0, torch.device("cpu"), journal=None)
+    assert lesson.environments(256, 1).num_envs == 256 // (8 * 4)

@@ -17,6 +17,7 @@ from reeftwin.policies.learning.journal import Journal, endings_in
 from reeftwin.policies.vec_env import TaskVecEnv
 from reeftwin.twin import Twin
 
+_USUAL_PIXELS = 64 * 64
 _LAST_RATE, _RATE_TO_CONTINUE = 0.025, 0.2  # Of the first.
 
 
@@ -36,6 +37,8 @@ class Lesson:
 
     def environments(self, most: int, fewest_steps: int) -> TaskVecEnv:
         """Up to `most`. A short run gets fewer, so that each still takes `fewest_steps`."""
+        if camera := self.setup.camera:  # So do large images, which would fill the memory.
+            most = min(most, math.ceil(most * _USUAL_PIXELS / (camera.width * camera.height)))
         rows = int(np.clip(self.steps // fewest_steps, 1, most))
         worlds = math.ceil(rows / self.setup.settings["agents"])
         return self.worlds_as(self.setup, self.twin, worlds, self.seed)

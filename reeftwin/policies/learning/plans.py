@@ -105,15 +105,12 @@ def plan_training(
     if earlier:
         choices.require_those_of(Choices.of(earlier.info))
         choices, base = Choices.of(earlier.info), earlier.info.setup
+        chosen = tank_going_on(tank, twin, earlier.twin, base)
     else:
         choices = choices.completed()
         taught = task_named(choices.task).TEACHERS_REWARDS if choices.way == "taught" else ()
         first = {"agents": choices.agents, "rewards": dict(taught)}
         base = Setup.create(choices.task, None, first, choices.obs, choices.camera)
-
-    if earlier:
-        chosen = tank_going_on(tank, twin, earlier.twin, base)
-    else:
         chosen = choose_tank(tank, twin, agents=choices.agents)
     setup = _changed(base, chosen.tank, settings | {"agents": choices.agents}, spread)
     with blaming(chosen.source or setup.task):

@@ -25,7 +25,7 @@ def learn(network: SacNetwork, lesson: Lesson) -> None:
         rows,
         learning_rate=lesson.falling_rate(7e-4 if seeing else 1.5e-3),
         buffer_size=remembered,
-        learning_starts=0,
+        learning_starts=0,  # The first network is as random as random actions.
         batch_size=128 if seeing else 512,
         gradient_steps=math.ceil(rows.num_envs / 128),
         gamma=0.98,
