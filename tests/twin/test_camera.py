@@ -50,7 +50,7 @@ def test_depth_and_class_agree_with_mujoco_s_rays(scene):
     left = np.tan(np.radians(40)) * np.linspace(23 / 24, -23 / 24, 24)
     up = np.tan(np.radians(32)) * np.linspace(17 / 18, -17 / 18, 18)
     rays = np.stack(np.broadcast_arrays(1.0, left, up[:, None]), axis=-1).reshape(-1, 3)
-    rays = Rotation.from_euler("y", 35, degrees=True).apply(rays)
+    rays = Rotation.from_euler("y", 40, degrees=True).apply(rays)
     depths, names = [], []
     for pose, placed in zip(poses, objects, strict=True):
         data.qpos[:], data.mocap_pos[:] = pose.ravel(), placed
