@@ -1,6 +1,6 @@
 """A task running on a plant: what training, evaluation and flight share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -66,6 +66,11 @@ def spaces_of(task: Task, camera: CameraSettings | None = None) -> tuple[spaces.
         return vector, actions
     image = spaces.Box(0, 255, (camera.height, camera.width, 3), np.uint8)
     return spaces.Dict(image=image, vector=vector), actions
+
+
+def parts_of(observations: Any) -> dict[str, Any]:
+    """An observation, or a space of them, by key. A plain array's is `observation`."""
+    return dict(observations) if isinstance(observations, Mapping) else {"observation": observations}
 
 
 def each_array(function: Callable[..., Any], *observations: Any) -> Any:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from gymnasium import spaces
 
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike, check_output, writing
+from reeftwin.policies.episodes import parts_of
 from reeftwin.policies.networks import Network, Pupil
 from reeftwin.policies.policy import Policy, load_policy
 
@@ -50,8 +50,7 @@ def export_policy(policy: Policy | PathLike, out: PathLike, *, force: bool = Fal
 
 
 def _example_inputs(network: Network) -> dict[str, torch.Tensor]:
-    space = network.observation_space
-    parts = space if isinstance(space, spaces.Dict) else {"observation": space}
+    parts = parts_of(network.observation_space)
     inputs = {name: torch.tensor(np.array([part.sample()] * 2)) for name, part in parts.items()}
     if isinstance(network, Pupil):
         inputs["memory"] = torch.zeros(2, network.gru.hidden_size)

@@ -19,7 +19,8 @@ from reeftwin.core.arrays import Floats
 from reeftwin.core.errors import ReeftwinError, blaming
 from reeftwin.core.files import Document, PathLike, Provenance, writing
 from reeftwin.policies.curves import CURVE_COLUMNS, curves_figure
-from reeftwin.policies.episodes import Setup, each_array, spaces_of
+from reeftwin.policies.episodes import Setup, each_array, parts_of, spaces_of
+from reeftwin.policies.hyperparameters import Hyperparameters
 from reeftwin.policies.networks import Algorithm, Network, Pupil, Vision, plain_network
 from reeftwin.policies.tasks import task_named
 from reeftwin.twin import Twin
@@ -38,6 +39,7 @@ class PolicyInfo(Document):
     obs: Literal["state", "camera"] = "state"
     layers: tuple[pydantic.PositiveInt, ...]
     vision: Vision | None = None
+    hyperparameters: Hyperparameters = Hyperparameters()
     steps: int
     made_by: Provenance
 
@@ -160,9 +162,8 @@ def reading_tensors(path: Path) -> Iterator[dict[str, torch.Tensor]]:
 
 
 def _leading_shape(observations: Any, space: spaces.Space) -> tuple[int, ...]:
-    parts = dict(space) if isinstance(space, spaces.Dict) else {"observation": space}
-    given = observations if isinstance(observations, dict) else {"observation": observations}
-    for name, part in parts.items():
+    given = parts_of(observations)
+    for name, part in parts_of(space).items():
         shape, axes = np.shape(given.get(name, ())), len(part.shape or ())
         if shape[-axes:] != part.shape:
             raise ReeftwinError(f"this policy takes `{name}` in rows shaped {part.shape}")

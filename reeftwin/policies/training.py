@@ -13,6 +13,7 @@ from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike, check_output
 from reeftwin.core.progress import note, progress
 from reeftwin.core.tank import Tank
+from reeftwin.policies.hyperparameters import Hyperparameters
 from reeftwin.policies.learning import dagger, ppo, sac
 from reeftwin.policies.learning.journal import Journal
 from reeftwin.policies.learning.lesson import Lesson
@@ -44,6 +45,7 @@ def train(
     steps: int | None = None,
     seed: int = 0,
     settings: dict[str, Any] | None = None,
+    hyperparameters: dict[str, float] | None = None,
     spread: float | None = None,
     device: str = "cpu",
     force: bool = False,
@@ -64,7 +66,8 @@ def train(
     if earlier:
         twin = earlier.twin if twin is None else load_twin(twin, earlier.twin.frame)
     twin, choices = load_twin(twin), Choices(task, algo, obs, agents, from_scratch, camera)
-    plan = plan_training(choices, twin, earlier, tank, settings or {}, spread, steps, seed)
+    given = Hyperparameters.checked(hyperparameters or {}, "hyperparameters")
+    plan = plan_training(choices, twin, earlier, tank, settings or {}, given, spread, steps, seed)
     if out is None:
         return _Training(plan, twin, earlier, None).run(processor)
 
@@ -118,7 +121,7 @@ class _Training:
             seed = int(np.random.default_rng([seed, journal.steps]).integers(2**32))
         steps, done = plan.steps - self._first_step, journal.steps - self._first_step
         lesson = Lesson(
-            plan.setup, self._twin, steps, done, seed, device, journal, self._continuing
+            plan.setup, self._twin, steps, done, seed, device, journal, plan.hyperparameters, self._continuing
         )
         _move(self._network, device)
         with one_torch_thread(), progress("Training", steps) as journal.advance:

@@ -21,7 +21,6 @@ _ROUND_STEPS = 24  # As far as gradients reach back.
 _SEQUENCES = 16
 _LED_SHARE = 0.15  # Of the lesson, over which the teacher hands over the controls.
 _GUESS_WEIGHT = 2.0
-_SEEN = "image", "vector"
 
 
 class Round(NamedTuple):
@@ -91,7 +90,7 @@ def _study(
     for chosen in torch.from_numpy(rng.permutation(rows)).split(_SEQUENCES):
         seen = {name: each[:, chosen].to(device) for name, each in flown.observations.items()}
         actions, guesses = pupil(
-            {name: seen[name] for name in _SEEN},
+            seen,
             flown.memory[chosen].to(device),
             flown.going_on[:, chosen].to(device),
         )

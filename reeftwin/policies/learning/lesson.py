@@ -13,11 +13,13 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv, VecTransposeImage
 
 from reeftwin.policies.episodes import Setup
+from reeftwin.policies.hyperparameters import Hyperparameters
 from reeftwin.policies.learning.journal import Journal, endings_in
 from reeftwin.policies.vec_env import TaskVecEnv
 from reeftwin.twin import Twin
+from reeftwin.twin.camera import CameraSettings
 
-_USUAL_PIXELS = 64 * 64
+_USUAL_PIXELS = CameraSettings().width * CameraSettings().height
 _LAST_RATE, _RATE_TO_CONTINUE = 0.025, 0.2  # Of the first.
 
 
@@ -31,6 +33,7 @@ class Lesson:
     seed: int
     device: torch.device
     journal: Journal
+    hyperparameters: Hyperparameters = Hyperparameters()  # noqa: RUF009 - it is immutable
     continuing: bool = False
     """Whether the network has finished a training before."""
     worlds_as: Callable[[Setup, Twin, int, int], TaskVecEnv] = TaskVecEnv
@@ -55,6 +58,8 @@ class Lesson:
         if self.setup.camera:  # The CNN is fastest on images as they are, with colours last.
             rows = VecTransposeImage(rows, skip=True)
         policy: Any = lambda *_, **__: network  # noqa: E731
+        options |= self.hyperparameters.given
+        options["learning_rate"] = self.falling_rate(options["learning_rate"])
         model = kind(policy, rows, seed=self.seed, device=self.device, **options)
         model.set_logger(Logger(folder=None, output_formats=[]))
         model.num_timesteps = self.done

@@ -8,6 +8,7 @@ from reeftwin.core.errors import ReeftwinError, blaming
 from reeftwin.core.files import PathLike, Provenance
 from reeftwin.core.tank import Tank
 from reeftwin.policies.episodes import Setup
+from reeftwin.policies.hyperparameters import Hyperparameters
 from reeftwin.policies.networks import Algorithm, Vision
 from reeftwin.policies.policy import Policy, PolicyInfo
 from reeftwin.policies.tank_choice import choose_tank, tank_going_on
@@ -21,21 +22,27 @@ _LAYOUTS_TRIED = 512
 _SHARE_TO_CONTINUE = 0.25
 
 
-class Recipe(NamedTuple):
+class _Defaults(NamedTuple):
     steps: int
     layers: tuple[int, ...]
+    hyperparameters: Hyperparameters
 
 
-_RECIPES: dict[tuple[Algorithm, str], Recipe] = {
-    ("ppo", "state"): Recipe(3_000_000, (128, 128)),
-    ("sac", "state"): Recipe(1_500_000, (128, 128)),
-    ("ippo", "state"): Recipe(4_000_000, (128, 128)),
-    ("ppo", "taught"): Recipe(10_000_000, (128, 128)),
-    ("sac", "taught"): Recipe(5_000_000, (128, 128)),
-    ("ippo", "taught"): Recipe(12_000_000, (128, 128)),
-    ("ppo", "from scratch"): Recipe(2_000_000, (128,)),
-    ("sac", "from scratch"): Recipe(500_000, (128, 128)),
-    ("ippo", "from scratch"): Recipe(2_000_000, (128,)),
+_PPO = Hyperparameters(learning_rate=1.5e-3, gamma=0.98, gae_lambda=0.9, n_epochs=4, ent_coef=0)
+_SAC = Hyperparameters(learning_rate=1.5e-3, gamma=0.98, tau=0.03)
+_SEEING_PPO = _PPO.changed_by(Hyperparameters(learning_rate=7e-4, n_epochs=2))
+_SEEING_SAC = _SAC.changed_by(Hyperparameters(learning_rate=7e-4))
+
+DEFAULTS: dict[tuple[Algorithm, str], _Defaults] = {
+    ("ppo", "state"): _Defaults(3_000_000, (128, 128), _PPO),
+    ("sac", "state"): _Defaults(1_500_000, (128, 128), _SAC),
+    ("ippo", "state"): _Defaults(4_000_000, (128, 128), _PPO),
+    ("ppo", "taught"): _Defaults(10_000_000, (128, 128), _PPO),
+    ("sac", "taught"): _Defaults(5_000_000, (128, 128), _SAC),
+    ("ippo", "taught"): _Defaults(12_000_000, (128, 128), _PPO),
+    ("ppo", "from scratch"): _Defaults(2_000_000, (128,), _SEEING_PPO),
+    ("sac", "from scratch"): _Defaults(500_000, (128, 128), _SEEING_SAC),
+    ("ippo", "from scratch"): _Defaults(2_000_000, (128,), _SEEING_PPO),
 }
 
 
@@ -91,6 +98,7 @@ def plan_training(
     earlier: Policy | None,
     tank: Tank | PathLike | None,
     settings: dict[str, Any],
+    hyperparameters: Hyperparameters,
     spread: float | None,
     steps: int | None,
     seed: int,
@@ -103,31 +111,36 @@ def plan_training(
     if choices.agents is None:
         choices = choices._replace(agents=settings.get("agents"))
     if earlier:
-        choices.require_those_of(Choices.of(earlier.info))
-        choices, base = Choices.of(earlier.info), earlier.info.setup
+        asked, choices, base = choices, Choices.of(earlier.info), earlier.info.setup
+        asked.require_those_of(choices)
         chosen = tank_going_on(tank, twin, earlier.twin, base)
     else:
         choices = choices.completed()
-        taught = task_named(choices.task).TEACHERS_REWARDS if choices.way == "taught" else ()
-        first = {"agents": choices.agents, "rewards": dict(taught)}
+        kind = task_named(choices.task)
+        weights = {"taught": kind.TEACHERS_REWARDS, "from scratch": kind.FROM_SCRATCH_REWARDS}
+        first = {"agents": choices.agents, "rewards": dict(weights.get(choices.way, ()))}
         base = Setup.create(choices.task, None, first, choices.obs, choices.camera)
         chosen = choose_tank(tank, twin, agents=choices.agents)
     setup = _changed(base, chosen.tank, settings | {"agents": choices.agents}, spread)
     with blaming(chosen.source or setup.task):
         setup.make_task(1).draw_layout(np.random.default_rng(seed), _LAYOUTS_TRIED, training=False)
 
-    recipe, inputs = _RECIPES[choices.algo, choices.way], {f"twin {twin.name}": twin.digest}
+    usual, inputs = DEFAULTS[choices.algo, choices.way], {f"twin {twin.name}": twin.digest}
+    kept = earlier.info.hyperparameters if earlier else Hyperparameters()
+    hyperparameters = usual.hyperparameters.changed_by(kept).changed_by(hyperparameters)
     if earlier:
         made_by = Provenance(command="train", inputs=inputs | {"policy": earlier.digest}, seed=seed)
-        steps = earlier.info.steps + (steps or round(recipe.steps * _SHARE_TO_CONTINUE))
-        return earlier.info.model_copy(update={"setup": setup, "steps": steps, "made_by": made_by})
+        steps = earlier.info.steps + (steps or round(usual.steps * _SHARE_TO_CONTINUE))
+        changes = {"setup": setup, "hyperparameters": hyperparameters, "steps": steps}
+        return earlier.info.model_copy(update=changes | {"made_by": made_by})
     return PolicyInfo(
         setup=setup,
         algo=choices.algo,
         obs=choices.obs,
-        layers=recipe.layers,
+        layers=usual.layers,
         vision=Vision(memory=None if choices.from_scratch else _MEMORY) if setup.camera else None,
-        steps=steps or recipe.steps,
+        hyperparameters=hyperparameters,
+        steps=steps or usual.steps,
         made_by=Provenance(command="train", inputs=inputs, seed=seed),
     )
 

@@ -12,15 +12,5 @@ _FEWEST_ROLLOUTS = 50
 def learn(network: PpoNetwork, lesson: Lesson) -> None:
     seeing = lesson.setup.camera is not None
     rows = lesson.environments(128 if seeing else 512, _ROLLOUT_STEPS * _FEWEST_ROLLOUTS)
-    model = lesson.model(
-        PPO,
-        network,
-        rows,
-        learning_rate=lesson.falling_rate(7e-4 if seeing else 1.5e-3),
-        n_steps=_ROLLOUT_STEPS,
-        batch_size=rows.num_envs * _ROLLOUT_STEPS // 16,
-        n_epochs=2 if seeing else 4,
-        gamma=0.98,
-        gae_lambda=0.9,
-    )
-    lesson.run(model)
+    batch = rows.num_envs * _ROLLOUT_STEPS // 16
+    lesson.run(lesson.model(PPO, network, rows, n_steps=_ROLLOUT_STEPS, batch_size=batch))

@@ -39,6 +39,8 @@ class Task(ABC):
     """The metric that training shows as it goes."""
     TEACHERS_REWARDS: ClassVar[tuple[tuple[str, float], ...]] = ()
     """Terms and the weights that they have instead, by default, where a camera policy is taught."""
+    FROM_SCRATCH_REWARDS: ClassVar[tuple[tuple[str, float], ...]] = ()
+    """The same where a camera policy has no teacher."""
     Settings: ClassVar[type[TaskSettings]]
 
     settings: TaskSettings

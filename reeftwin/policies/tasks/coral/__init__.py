@@ -47,6 +47,14 @@ class Coral(Task):
     Settings = CoralSettings
     SUCCESS = "clean_success"
     TEACHERS_REWARDS = (("blind", -2.0), ("near_unhealthy", -0.2), ("near_wall", -0.2))
+    # Until it can see what it is punished for, harsh penalties teach only to keep still.
+    FROM_SCRATCH_REWARDS = (
+        ("unhealthy", -1.0),
+        ("collision", -1.0),
+        ("near_unhealthy", 0.0),
+        ("blind", -1.0),
+        ("jerk", 0.0),
+    )
     settings: CoralSettings
     instrument_size = 5
 
