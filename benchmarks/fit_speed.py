@@ -24,9 +24,9 @@ from reeftwin.datasets.run import load_runs
 from reeftwin.identification import Known, identify
 from reeftwin.identification.blocks import cut_blocks, thinned
 from reeftwin.identification.fit import Problem
-from reeftwin.identification.unknowns import DISTURBANCES, PHYSICAL_TERMS, Unknowns
+from reeftwin.identification.unknowns import DISTURBANCES, Unknowns
 from reeftwin.twin import load_twin
-from reeftwin.twin.history import Structure
+from reeftwin.twin.history import PHYSICAL_TERMS, Structure
 
 WINDOWS = 1400  # As many as the search over models uses.
 SHARES_OF_THE_FALL = (0.5, 0.75, 0.9, 0.95, 0.99, 0.999)

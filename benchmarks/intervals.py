@@ -16,9 +16,9 @@ from scipy.spatial.transform import Rotation
 from reeftwin.hil.virtual_tank import TankSettings
 from reeftwin.hil.virtual_tank.hidden import draw_hidden
 from reeftwin.identification import Known, identify
-from reeftwin.identification.standing import LEARNED, parameter_frame
 from reeftwin.twin import Twin
 from reeftwin.twin.dynamics import TIME_STEP
+from reeftwin.twin.standing import LEARNED, parameter_frame
 from reeftwin.workflows.simulated_dive import simulated_dive
 
 SECONDS = 90

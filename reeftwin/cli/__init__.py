@@ -8,6 +8,7 @@ import typer
 
 from reeftwin.cli import (
     check,
+    compare,
     demo,
     design,
     evaluate,
@@ -16,9 +17,13 @@ from reeftwin.cli import (
     gap,
     identify,
     import_,
+    init,
+    loop,
     record,
+    status,
     tank,
     train,
+    tune,
     view,
     virtual_tank,
 )
@@ -33,6 +38,9 @@ app = typer.Typer(
 )
 _COMMANDS = (
     demo,
+    init,
+    loop,
+    status,
     import_,
     record,
     tank,
@@ -41,7 +49,9 @@ _COMMANDS = (
     gap,
     design,
     train,
+    tune,
     evaluate,
+    compare,
     view,
     export,
     fly,

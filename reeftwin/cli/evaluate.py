@@ -3,21 +3,17 @@ from typing import Annotated
 
 import typer
 
-from reeftwin.cli.options import Force, Json, Seed
+from reeftwin.cli.options import Episodes, FlownTank, FlownTwin, Force, Json, Scheduler, Seed
 from reeftwin.cli.output import print_json, print_table
 
 
 def command(
     policy: Annotated[Path, typer.Argument(metavar="POLICY", help="A folder that train made.")],
-    twin: Annotated[
-        str | None,
-        typer.Option("--twin", metavar="TWIN", help="The vehicle to fly. [default: the policy's]"),
-    ] = None,
-    tank: Annotated[
-        Path | None, typer.Option(metavar="TANK.toml", help="[default: --twin's, or the policy's]")
-    ] = None,
-    episodes: Annotated[int, typer.Option(min=1, metavar="N", help="New layouts to try.")] = 200,
+    twin: FlownTwin = None,
+    tank: FlownTank = None,
+    episodes: Episodes = 200,
     seed: Seed = 0,
+    scheduler: Scheduler = None,
     plot: Annotated[
         Path | None,
         typer.Option(metavar="FILE.png", help="[default: a new POLICY-paths.png beside it]"),
@@ -39,6 +35,7 @@ def command(
         tank=tank,
         episodes=episodes,
         seed=seed,
+        scheduler=scheduler,
         plot=plot,
         video=video,
         force=force,

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from reeftwin.cli.options import Figures, Force, Json, Mix, Report, Seed
+from reeftwin.cli.options import Figures, Force, Json, Mix, Report, Scheduler, Seed, Storage
 from reeftwin.cli.output import print_json, print_table
 
 
@@ -27,15 +27,17 @@ def command(
     workers: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Threads. By default, one for each core.")
     ] = None,
+    scheduler: Scheduler = None,
+    storage: Storage = None,
     report: Report = None,
     figures: Figures = None,
     json: Json = False,
     force: Force = False,
 ) -> None:
     """Fit a twin to runs."""
+    from reeftwin.core.studies import study_file
     from reeftwin.identification import identify
-    from reeftwin.identification.commands import study_file
-    from reeftwin.identification.scene import scene_table
+    from reeftwin.twin.sections import scene_table
 
     result = identify(
         runs,
@@ -47,6 +49,8 @@ def command(
         seed=seed,
         trials=trials,
         workers=workers,
+        scheduler=scheduler,
+        storage=storage,
         report=report,
         figures=figures,
         force=force,
@@ -60,5 +64,5 @@ def command(
     print(*result.findings(), sep="\n", end="\n\n")
     print("Median gap after 2 s" + (" (simulated):" if result.twin.simulated else ":"))
     print_table(result.gap_table())
-    for path in filter(None, (out, study_file(out), report, figures)):
+    for path in filter(None, (out, None if storage else study_file(out), report, figures)):
         print(f"Saved {path}")

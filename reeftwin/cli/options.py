@@ -26,6 +26,46 @@ Configuration = Annotated[
     str | None, typer.Option(metavar="NAME", help="Your name for its payload, ballast and markers.")
 ]
 Mix = Annotated[bool, typer.Option("--mix-configurations", help="Allow ones that differ.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Use the workers of this Dask scheduler.")
+]
+Storage = Annotated[
+    str | None, typer.Option(metavar="URL", help="Keep the study in this PostgreSQL database.")
+]
+FlownTwin = Annotated[
+    str | None,
+    typer.Option("--twin", metavar="TWIN", help="The vehicle to fly. [default: the policy's]"),
+]
+FlownTank = Annotated[
+    Path | None, typer.Option(metavar="TANK.toml", help="[default: --twin's, or the policy's]")
+]
+Episodes = Annotated[int, typer.Option(min=1, metavar="N", help="New layouts to try.")]
+TaskName = Annotated[str, typer.Argument(metavar="TASK", help="coral, or one from --tasks.")]
+TrainingTwin = Annotated[
+    str | None,
+    typer.Option("--twin", metavar="TWIN", help="A twin file, or wu. [default: von-benzon]"),
+]
+TrainingTank = Annotated[
+    Path | None, typer.Option(metavar="TANK.toml", help="[default: the twin's, or 6 x 3 x 1.5 m]")
+]
+Algo = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="ppo, sac or ippo. [default: ppo; sac for a teacher]"),
+]
+Obs = Annotated[str | None, typer.Option(metavar="KIND", help="state or camera. [default: state]")]
+Agents = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Vehicles. [default: 1, or 3 for ippo]")
+]
+ProjectFile = Annotated[
+    Path, typer.Argument(metavar="[PROJECT.toml]", help="The project's file, or its folder.")
+]
+Device = Annotated[
+    str, typer.Option(metavar="NAME", help="Where the network learns: cpu, cuda or mps.")
+]
+RecipeFile = Annotated[
+    Path | None,
+    typer.Option(metavar="RECIPE.toml", help="Options, hyperparameters and the task's settings."),
+]
 Report = Annotated[
     Path | None, typer.Option(metavar="FILE.html", help="Write a page on the twin and its gap.")
 ]

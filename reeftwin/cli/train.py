@@ -3,33 +3,34 @@ from typing import Annotated
 
 import typer
 
-from reeftwin.cli.options import Force, Seed
+from reeftwin.cli.options import (
+    Agents,
+    Algo,
+    Device,
+    Force,
+    Obs,
+    RecipeFile,
+    Scheduler,
+    Seed,
+    TaskName,
+    TrainingTank,
+    TrainingTwin,
+)
+from reeftwin.cli.output import print_table
+from reeftwin.core.errors import ReeftwinError
 
 
 def command(
-    task: Annotated[str, typer.Argument(metavar="TASK", help="coral, or one from --tasks.")],
+    task: TaskName,
     out: Annotated[Path, typer.Option(metavar="POLICY", help="The folder to write.")],
-    twin: Annotated[
-        str | None,
-        typer.Option("--twin", metavar="TWIN", help="A twin file, or wu. [default: von-benzon]"),
-    ] = None,
-    tank: Annotated[
-        Path | None,
-        typer.Option(metavar="TANK.toml", help="[default: the twin's, or 6 x 3 x 1.5 m]"),
-    ] = None,
-    algo: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="ppo, sac or ippo. [default: ppo; sac for a teacher]"),
-    ] = None,
-    obs: Annotated[
-        str | None, typer.Option(metavar="KIND", help="state or camera. [default: state]")
-    ] = None,
+    twin: TrainingTwin = None,
+    tank: TrainingTank = None,
+    algo: Algo = None,
+    obs: Obs = None,
     pixels: Annotated[
         int | None, typer.Option(min=8, max=512, metavar="N", help="Each way. [default: 64]")
     ] = None,
-    agents: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Vehicles. [default: 1, or 3 for ippo]")
-    ] = None,
+    agents: Agents = None,
     from_scratch: Annotated[
         bool, typer.Option("--from-scratch", help="Learn from the camera with no teacher.")
     ] = False,
@@ -44,25 +45,29 @@ def command(
         float | None,
         typer.Option(min=0, metavar="WIDTHS", help="Of the priors, to vary each vehicle by."),
     ] = None,
-    device: Annotated[
-        str, typer.Option(metavar="NAME", help="Where the network learns: cpu, cuda or mps.")
-    ] = "cpu",
+    recipe: RecipeFile = None,
+    seeds: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Train so many seeds into --out, and compare them."),
+    ] = None,
+    scheduler: Scheduler = None,
+    device: Device = "cpu",
     force: Force = False,
 ) -> None:
     """Train a policy on a twin. After an interruption, the same command resumes."""
-    from reeftwin.policies import train
+    from reeftwin.policies import compare, train, train_seeds
+    from reeftwin.policies.recipe import options_over
     from reeftwin.twin.camera import CameraSettings
 
-    policy = train(
-        task,
-        out,
+    options = options_over(
+        recipe,
         twin=twin,
         tank=tank,
         algo=algo,
         obs=obs,
         camera=CameraSettings(width=pixels, height=pixels) if pixels else None,
         agents=agents,
-        from_scratch=from_scratch,
+        from_scratch=from_scratch or None,
         start_from=start_from,
         steps=steps,
         seed=seed,
@@ -70,4 +75,14 @@ def command(
         device=device,
         force=force,
     )
-    print(f"Saved {out} after {policy.info.steps:,} steps, with its learning curve in curve.png")
+    if seeds:
+        folders = train_seeds(task, out, seeds, scheduler=scheduler, **options)
+        result = compare(folders, scheduler=scheduler)
+        print(result.description(), end="\n\n")
+        print_table(result.table())
+        print(f"Saved {out}, with a policy for each seed")
+    elif scheduler:
+        raise ReeftwinError("--scheduler spreads seeds over its workers; give --seeds too")
+    else:
+        steps = train(task, out, **options).info.steps
+        print(f"Saved {out} after {steps:,} steps, with its learning curve in curve.png")

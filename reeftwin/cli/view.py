@@ -1,9 +1,8 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from reeftwin.cli.options import Seed
+from reeftwin.cli.options import FlownTank, FlownTwin, Seed
 
 
 def command(
@@ -13,13 +12,8 @@ def command(
             metavar="POLICY|TASK", help="A folder that train made, or a task for its expert to fly."
         ),
     ] = "coral",
-    twin: Annotated[
-        str | None,
-        typer.Option("--twin", metavar="TWIN", help="The vehicle to fly. [default: the policy's]"),
-    ] = None,
-    tank: Annotated[
-        Path | None, typer.Option(metavar="TANK.toml", help="[default: --twin's, or the policy's]")
-    ] = None,
+    twin: FlownTwin = None,
+    tank: FlownTank = None,
     episodes: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="[default: until you close it]")
     ] = None,

@@ -25,6 +25,11 @@ def command(
     speed: Annotated[float, typer.Option(metavar="FACTOR", help="Over real time.")] = 1.0,
     healthy: Annotated[int, typer.Option(min=0, metavar="N", help="Healthy corals.")] = 1,
     unhealthy: Annotated[int, typer.Option(min=0, metavar="N", help="Unhealthy corals.")] = 0,
+    ballast: Annotated[float, typer.Option(metavar="KG", help="Of lead, to add.")] = 0.0,
+    weak_motor: Annotated[
+        tuple[int, float] | None,
+        typer.Option(metavar="N SHARE", help="A motor, and the share of its thrust that is left."),
+    ] = None,
     mocap_rate: Annotated[int, typer.Option(metavar="HZ", help="QTM's frame rate.")] = 100,
     marker_rotation: Annotated[
         tuple[float, float, float] | None,
@@ -57,6 +62,8 @@ def command(
         "speed": speed,
         "healthy": healthy,
         "unhealthy": unhealthy,
+        "ballast": ballast,
+        "weak_motors": dict([weak_motor] if weak_motor else []),
         "mocap_rate": mocap_rate,
         "marker_rotation": marker_rotation,
         "parameters": dict(each.split("=", 1) for each in parameter or ()),

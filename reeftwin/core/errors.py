@@ -15,3 +15,15 @@ def blaming(source: object) -> Iterator[None]:
         yield
     except ReeftwinError as error:
         raise ReeftwinError(f"{source}: {error}") from None
+
+
+@contextmanager
+def needing_extra(extra: str, purpose: object) -> Iterator[None]:
+    """Around the imports of libraries that only one of the package's extras installs."""
+    try:
+        yield
+    except ImportError:
+        raise ReeftwinError(
+            f'{purpose} needs the extra "{extra}": install reeftwin again with it, as in '
+            f'pip install ".[{extra}]"'
+        ) from None

@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
@@ -153,7 +153,8 @@ def writing(path: PathLike, force: bool, marker: str | None = None) -> Iterator[
         shutil.rmtree(scratch)
 
 
-def unused_path(path: Path) -> Path:
-    """`path`, or if that exists the first free one of `name-2`, `name-3` and so on."""
+def unused_path(path: Path, taken: Container[str] = ()) -> Path:
+    """`path`, or if that exists or its name is `taken`, the first free of `name-2`, `name-3`..."""
     numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
-    return next(each for each in itertools.chain([path], numbered) if not each.exists())
+    choices = itertools.chain([path], numbered)
+    return next(each for each in choices if not (each.exists() or each.name in taken))

@@ -29,10 +29,19 @@ class Section:
     data: pd.DataFrame | None = None
     """The numbers behind it, unrounded, where they aren't just its table."""
 
+    def _repr_html_(self) -> str:
+        return sections_html([self])
+
+
+def sections_html(sections: Sequence[Section]) -> str:
+    """For a notebook's cell."""
+    template = _TEMPLATES.get_template("sections.html.jinja")
+    return template.render(sections=sections, heading="h4", as_png=_as_png)
+
 
 def write_page(path: PathLike, title: str, sections: Sequence[Section], force: bool) -> None:
     page = _TEMPLATES.get_template("page.html.jinja").render(
-        title=title, sections=sections, as_png=_as_png
+        title=title, sections=sections, heading="h2", as_png=_as_png
     )
     with writing(path, force) as draft:
         draft.write_text(page, encoding="utf-8")

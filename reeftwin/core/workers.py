@@ -1,17 +1,32 @@
 """Sharing work between the machine's cores."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_granted: list[int] = []
+
 
 def core_count() -> int:
     """The cores that this process may use, which in a container can be fewer than the machine's."""
+    if _granted:
+        return _granted[-1]
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def granted_cores(count: int) -> Iterator[None]:
+    """Keep to `count` cores, as one of several workers on a machine must."""
+    _granted.append(count)
+    try:
+        yield
+    finally:
+        _granted.pop()
 
 
 def in_threads(

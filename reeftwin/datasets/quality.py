@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ import pandas as pd
 from reeftwin.core.ardusub import FACTORS, PWM_NEUTRAL, PWM_SPAN, STICKS
 from reeftwin.core.arrays import Floats
 from reeftwin.core.files import PathLike
+from reeftwin.core.shown import Shown
 from reeftwin.datasets.run import Run, load_run
 from reeftwin.datasets.stretches import (
     SUBMERGED_DEPTH,
@@ -20,6 +21,9 @@ from reeftwin.datasets.stretches import (
     unusable,
 )
 
+if TYPE_CHECKING:
+    from reeftwin.core.pages import Section
+
 _PUSHED = 0.1  # A stick beyond the thrusters' dead band.
 _ENOUGH_PUSHING = 3.0
 _ENOUGH_SECONDS = 20.0
@@ -28,7 +32,7 @@ _MANY_LOST = 0.1
 
 
 @dataclass(frozen=True)
-class Quality:
+class Quality(Shown):
     run: Run
     left_out: dict[str, Floats] = field(repr=False)
     """As `stretches.unusable` gives them."""
@@ -121,6 +125,11 @@ class Quality:
             {"rate": 1, "longest_gap": 2}
         )
         return table.rename(columns={"rate": "rate (Hz)", "longest_gap": "longest gap (s)"})
+
+    def sections(self) -> list["Section"]:
+        from reeftwin.datasets.timeline import run_sections
+
+        return run_sections(self)
 
     @cached_property
     def _unusable(self) -> Floats:

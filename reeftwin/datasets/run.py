@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import pandas as pd
 import pydantic
@@ -16,10 +16,16 @@ from reeftwin.core.ardusub import MOTORS, STICKS, Frame
 from reeftwin.core.arrays import Floats
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import Document, PathLike, Provenance, Settings, writing
+from reeftwin.core.shown import Shown
 from reeftwin.core.tank import Tank
+
+if TYPE_CHECKING:
+    from reeftwin.core.pages import Section
 
 RUN_FILE = "run.json"
 PARTS_FOLDER = "parts"
+
+_STALE_SECONDS = 1.0
 
 # Every stream also has `time`: seconds on the run's clock, never decreasing.
 COLUMNS: dict[str, tuple[str, ...]] = {
@@ -79,7 +85,7 @@ class RunInfo(Document):
 
 
 @dataclass(frozen=True)
-class Run:
+class Run(Shown):
     """One table for each stream, at its own rate. A lost measurement is a row of NaN."""
 
     name: str
@@ -114,6 +120,30 @@ class Run:
             for array in self.samples(stream):
                 digest.update(array.tobytes())
         return digest.hexdigest()
+
+    def to_frame(self) -> pd.DataFrame:
+        """The streams side by side, by seconds from the start, with a row for each pose.
+
+        Each other stream gives its latest sample, or NaN if that is over a second old. The columns
+        of `attitude` and `imu` start with those names, and `objects` is left out.
+        """
+        merged = None
+        for stream in (name for name in COLUMNS if name in self.streams and name != "objects"):
+            table = self.streams[stream].set_index("time")[list(COLUMNS[stream])]
+            table = table.add_prefix(f"{stream}_") if stream in ("attitude", "imu") else table
+            table.index = (table.index - self.start).astype(float)
+            held = None if stream == "status" else _STALE_SECONDS  # A status is logged on changes.
+            merged = (
+                table
+                if merged is None
+                else pd.merge_asof(merged, table, left_index=True, right_index=True, tolerance=held)
+            )
+        return merged
+
+    def sections(self) -> list["Section"]:
+        from reeftwin.datasets.quality import check  # It builds on this module.
+
+        return check(self).sections()
 
     def save(self, folder: PathLike, force: bool = False) -> None:
         with writing(folder, force, RUN_FILE) as draft:

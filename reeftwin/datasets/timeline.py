@@ -1,4 +1,4 @@
-"""A run's timeline as a plot."""
+"""A run as plots: its timeline, and its path from above."""
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -6,10 +6,35 @@ from scipy.spatial.transform import Rotation
 
 from reeftwin.core.ardusub import STICKS
 from reeftwin.core.arrays import Floats
+from reeftwin.core.pages import Section
 from reeftwin.datasets.quality import Quality
+from reeftwin.datasets.run import Run
 
 _MOST_POINTS = 5000
 _GAP = 1.0
+
+
+def run_sections(quality: Quality) -> list[Section]:
+    run = quality.run
+    title = f"The run {run.name}" + " (simulated)" * run.info.simulated
+    figure, points = timeline_figure(quality), quality.findings()[1:]
+    sections = [Section(title, table=quality.table(), figure=figure, points=points)]
+    if len(run.samples("pose")[0]):
+        sections.append(Section("From above", figure=_path_figure(run)))
+    return sections
+
+
+def _path_figure(run: Run) -> Figure:
+    times, poses = _drawable(*run.samples("pose"))
+    figure = Figure(figsize=(7, 3.6), layout="constrained")
+    axes = figure.subplots()
+    figure.colorbar(
+        axes.scatter(poses[:, 0], poses[:, 1], c=times, s=3, linewidths=0), label="time (s)"
+    )
+    axes.set(xlabel="x (m)", ylabel="y (m)", aspect="equal")
+    if tank := run.info.tank:
+        axes.set(xlim=tank.x, ylim=tank.y)
+    return figure
 
 
 def timeline_figure(quality: Quality) -> Figure:

@@ -162,12 +162,12 @@ class Control:
             if abs(self.pose[2] - height) > 0.03 or np.abs(self.motion[:3]).max() > 0.05:
                 calm_since = self.now
 
-    def coast_through(self, work: Callable[[], Result]) -> Result:
-        """Do slow `work` in another thread, with the sticks centred and the watch kept."""
+    def coast_through(self, work: Callable[[], Result], sticks: Callable[[], Floats]) -> Result:
+        """Do slow `work` in another thread, while `sticks` are sent and the watch is kept."""
         future = in_background(work)
         while not future.done():
             self.tick()
-            self.send(CENTRED)
+            self.send(sticks())
         return future.result()
 
     @property

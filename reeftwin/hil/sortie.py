@@ -7,6 +7,7 @@ import numpy as np
 import rich.prompt
 from scipy.spatial.transform import Rotation
 
+from reeftwin.core.arrays import Floats
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.frames import roll_pitch_yaw
 from reeftwin.core.progress import console, live_line, note
@@ -66,9 +67,14 @@ def sortie(
 def _pulse(control: Control) -> None:
     rig, telemetry, start = control.rig, control.rig.vehicle.telemetry, control.now
     sent, inertial, poses, heights = [], [], [], []
+    level = float(control.pose[2])
+
+    def holding() -> Floats:
+        return pulses.holding_sticks(control.pose[2] - level, control.motion[2])
+
     while control.now - start < pulses.SECONDS:
         control.tick()
-        control.send(pulses.pulse_sticks(control.now - start))
+        control.send(pulses.pulse_sticks(control.now - start) + holding())
         sent.append((control.now, *control.sticks))
         inertial.append((telemetry.attitude_time, *telemetry.gyro, *telemetry.up))
         if control.new_pose:
@@ -91,7 +97,7 @@ def _pulse(control: Control) -> None:
             offset = (*offset[:2], height)
         return rotation, offset
 
-    control.use_markers(*control.coast_through(judge))
+    control.use_markers(*control.coast_through(judge, holding))
 
 
 def ask_in_terminal(question: str) -> bool:

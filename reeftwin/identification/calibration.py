@@ -3,21 +3,22 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import reeftwin
 from reeftwin.core.arrays import Flags, Floats
+from reeftwin.core.cluster import Map
 from reeftwin.core.progress import progress
+from reeftwin.core.studies import Storage, opened_study
 from reeftwin.datasets import Run
 from reeftwin.identification.blocks import cut_blocks
 from reeftwin.identification.fit import Estimate, Problem
 from reeftwin.identification.knowledge import Prior
 from reeftwin.identification.members import draw_members
 from reeftwin.identification.open_water import DISTURBANCE
-from reeftwin.identification.study import opened_study, search
+from reeftwin.identification.study import search
 from reeftwin.identification.uncertainty import (
     DETERMINED,
     calibrated,
@@ -51,7 +52,8 @@ def calibrate(
     remembered: Prior | None,
     seed: int,
     trials: int,
-    study_file: Path | None,
+    storage: Storage,
+    run: Map,
     workers: int | None,
 ) -> Twin:
     """`remembered` is `prior` narrowed by an earlier fit. It is used if the runs agree with it."""
@@ -60,8 +62,8 @@ def calibrate(
     first = Problem.of(UNDISTURBED, unknowns, blocks, workers=workers)
     # Kernels already use every core, and BLAS's own threads would only fight them.
     with threadpool_limits(1), progress("Fitting", trials + 5) as advance:
-        with opened_study(study_file, _study_name(prior, runs, seed)) as study:
-            found = search(first, study, seed, trials, advance)
+        with opened_study(storage, _study_name(prior, runs, seed), "minimize") as study:
+            found = search(first, study, seed, trials, run, advance)
 
         advance(0, "all windows")
         problem = found.problem
@@ -82,7 +84,7 @@ def calibrate(
         problem = replace(problem, free=problem.free & ~held)
         estimate = problem.solve(problem.start_at(estimate.point, estimate), 6, tolerance=3e-5)
         advance(status="uncertainty")
-        ensemble = _ensemble(problem, estimate, found.problem.free, seed)
+        ensemble = _ensemble(problem, estimate, found.problem.free, seed, run)
         advance()
 
     fields = DISTURBANCES[found.structure.disturbance]
@@ -93,8 +95,8 @@ def calibrate(
         remembered=remembered is not None and not changed,
         changed=changed,
         disturbances={
-            run.name: {name: float(each[name]) for name in fields}
-            for run, each in zip(runs, disturbances, strict=True)
+            fitted.name: {name: float(each[name]) for name in fields}
+            for fitted, each in zip(runs, disturbances, strict=True)
             if fields
         },
     )
@@ -132,7 +134,9 @@ def _refitted_at(problem: Problem, estimate: Estimate, delay: float) -> Estimate
     return problem.solve(problem.start_at(point, estimate), iterations=6, tolerance=1e-4)
 
 
-def _ensemble(problem: Problem, estimate: Estimate, chosen: Flags, seed: int) -> Ensemble | None:
+def _ensemble(
+    problem: Problem, estimate: Estimate, chosen: Flags, seed: int, run: Map
+) -> Ensemble | None:
     whole = _with_all_physics(replace(problem, free=chosen))
     varied = np.flatnonzero(whole.free[:PARAMETER_COUNT])
     if not len(varied):
@@ -141,7 +145,7 @@ def _ensemble(problem: Problem, estimate: Estimate, chosen: Flags, seed: int) ->
     wide, fitted = spread.deviations > DETERMINED, problem.free[:PARAMETER_COUNT]
     at_prior = (estimate.point == problem.unknowns.centre)[:PARAMETER_COUNT]
     intervals = spread.intervals(estimate.point)
-    offsets = draw_members(whole, estimate.point, spread, seed)
+    offsets = draw_members(whole, estimate.point, spread, seed, run)
     offsets -= problem.unknowns.vehicles(estimate.point)
     return Ensemble(
         intervals={NAMES[index]: tuple(intervals[index]) for index in varied},
@@ -172,4 +176,4 @@ def _study_name(prior: Prior, runs: Sequence[Run], seed: int) -> str:
         digest.update(array.tobytes())
     for run in runs:
         digest.update(run.digest.encode())
-    return f"identify-seed-{seed}-{digest.hexdigest()[:12]}"
+    return f"twin-seed-{seed}-{digest.hexdigest()[:12]}"

@@ -8,23 +8,26 @@ from pathlib import Path
 import numpy as np
 
 from reeftwin.core.arrays import Flags, Floats
+from reeftwin.core.cluster import mapping_on
 from reeftwin.core.errors import ReeftwinError, blaming
 from reeftwin.core.files import PathLike, Provenance, check_output, writing
 from reeftwin.core.pages import FIGURES_FILE, write_figures, write_page
 from reeftwin.core.progress import note
+from reeftwin.core.studies import storage_for
 from reeftwin.datasets import check
 from reeftwin.datasets.run import Run, Runs, load_runs
+from reeftwin.identification.blocks import cut_blocks
 from reeftwin.identification.calibration import calibrate
-from reeftwin.identification.gaps import DEFAULT_HORIZON, Gap, measure_gap
+from reeftwin.identification.gaps import DEFAULT_HORIZON, Gap, measure_gap, require_same_frame
 from reeftwin.identification.knowledge import Known, load_known
 from reeftwin.identification.report import report_sections
 from reeftwin.identification.result import Identification
 from reeftwin.identification.scene import measure_scene
 from reeftwin.identification.signals import Signals, world_turn
-from reeftwin.identification.standing import Standing, parameters_with
 from reeftwin.identification.study import TRIALS
 from reeftwin.twin import Twin, load_twin
 from reeftwin.twin.parameters import NAMES
+from reeftwin.twin.standing import Standing, parameters_with
 
 # Below these, a run holds nothing but noise.
 _LEAST_DEMAND = 0.06
@@ -43,6 +46,8 @@ def identify(
     seed: int = 0,
     trials: int | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
+    storage: str | None = None,
     report: PathLike | None = None,
     figures: PathLike | None = None,
     force: bool = False,
@@ -51,14 +56,16 @@ def identify(
 
     It continues from the twin `start`, by default `von-benzon`, and `known` fixes parameters or
     narrows their priors. The `validate` runs are measured before and after, and take no part in
-    the fit. All must be of one configuration, unless `mix_configurations`. The study is kept at
-    `study_file(out)`, from which the same call resumes. `workers` changes only the speed.
+    the fit. All must be of one configuration, unless `mix_configurations`. The study is kept beside
+    `out`, or in the PostgreSQL database at the URL `storage`, and the same call resumes from it.
+    Threads (`workers`) and the workers of a Dask `scheduler` change only the speed.
     `report` and `figures` are as `gap` writes them, for all of the runs.
     """
     trials = TRIALS if trials is None else trials
     if trials < 1 or (workers is not None and workers < 1):
         raise ReeftwinError("give at least one trial and one worker")
     _check_outputs([out, report], figures, force)
+    kept_in = storage_for(storage, out)
     fitting = load_runs(runs)
     # Opened together, runs from folders of the same name get names of their own.
     groups = {
@@ -86,16 +93,18 @@ def identify(
         note(f"Fixed in {prior.name}, but fitted now unless --known fixes them again: {released}")
     before = {name: measure_gap(prior, group) for name, group in groups.items() if group}
 
-    twin = calibrate(
-        belief,
-        fitting,
-        list(left_out.values()),
-        remembered=remembered,
-        seed=seed,
-        trials=trials,
-        study_file=None if out is None else study_file(out),
-        workers=workers,
-    )
+    with mapping_on(scheduler) as spread:
+        twin = calibrate(
+            belief,
+            fitting,
+            list(left_out.values()),
+            remembered=remembered,
+            seed=seed,
+            trials=trials,
+            storage=kept_in,
+            run=spread,
+            workers=workers,
+        )
     inputs = {run.name: run.digest for run in fitting} | {f"twin {prior.name}": prior.digest}
     if known is not None:
         inputs["known"] = hashlib.sha256(measured.model_dump_json().encode()).hexdigest()
@@ -120,9 +129,13 @@ def identify(
     return Identification(twin, prior, gaps, left_out)
 
 
-def study_file(twin: PathLike) -> Path:
-    """Where the Optuna study behind a twin file is kept."""
-    return Path(twin).with_suffix(".study.db")
+def require_fittable(run: Run, twin: Twin) -> None:
+    """Raise if the run isn't worth fitting, or if `identify` would refuse it."""
+    require_same_frame(twin, run)
+    left_out = _check_motion(run)
+    if not (quality := check(run)).worth_fitting:
+        raise ReeftwinError(" ".join(quality.findings()))
+    cut_blocks([run], [left_out])
 
 
 def gap(

@@ -9,8 +9,11 @@ import pandas as pd
 
 from reeftwin.core.arrays import Floats
 from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.pages import Section
 from reeftwin.core.progress import Advance, progress
+from reeftwin.core.shown import Shown
 from reeftwin.datasets.run import COLUMNS, Run
+from reeftwin.identification import breakdown
 from reeftwin.identification.intervals import median_interval
 from reeftwin.identification.prediction import (
     Prediction,
@@ -25,11 +28,12 @@ DEFAULT_HORIZON = 2.0
 HORIZON_LIMITS = (0.1, 600.0)
 
 _WINDOWS_AT_ONCE = 2048
+_NEGLIGIBLE = (0.1, 0.01)  # In millimetres and degrees.
 _AXES = COLUMNS["velocity"]
 
 
 @dataclass(frozen=True)
-class Gap:
+class Gap(Shown):
     """A twin's errors on some runs, and the constant-velocity baseline's."""
 
     twin: Twin = field(repr=False)
@@ -58,6 +62,12 @@ class Gap:
     def fitted_runs(self) -> list[str]:
         """Those that the twin has seen, on which its gap flatters it."""
         return [run.name for run in self.runs if run.digest in self.twin.fitted_on]
+
+    def relative_to(self, other: "Gap") -> float:
+        """Its errors over another twin's on the same windows, as a geometric mean."""
+        columns = ["position_error_mm", "attitude_error_deg"]
+        ours, theirs = (each.windows[columns].to_numpy() + _NEGLIGIBLE for each in (self, other))
+        return float(np.exp(np.log(ours / theirs).mean()))
 
     def on(self, names: Collection[str]) -> "Gap | None":
         """On some of its runs, or None if they have no windows."""
@@ -147,6 +157,39 @@ class Gap:
             + (f" Not of its configuration, {named!r}: {', '.join(others)}." if others else "")
             + (" These figures are simulated." if self.simulated else "")
         )
+
+    def to_frame(self) -> pd.DataFrame:
+        """`windows`, with each one's `speed`, its place, and its signed error along each axis."""
+        return breakdown.in_context(self.windows, self.runs)
+
+    def by_axis(self) -> Section:
+        return breakdown.by_axis(self.to_frame())
+
+    def by_speed(self) -> Section:
+        return breakdown.by_speed(self.to_frame())
+
+    def by_place(self) -> Section:
+        tank = next((run.info.tank for run in reversed(self.runs) if run.info.tank), None)
+        return breakdown.by_place(self.to_frame(), tank)
+
+    # The report builds on this module, so these import it late.
+
+    def worst(self, count: int = 5) -> Section:
+        """The windows that are furthest off, and the motion around the very worst."""
+        from reeftwin.identification.report.motion import worst_section
+
+        return worst_section(self, breakdown.worst(self.to_frame(), count))
+
+    def advice(self) -> Section:
+        """What to do next."""
+        from reeftwin.identification.report.advice import next_steps
+
+        return Section("What to do next", points=next_steps(self))
+
+    def sections(self) -> list[Section]:
+        from reeftwin.identification.report.sections import headline_sections
+
+        return headline_sections(self, self)
 
 
 def measure_gap(twin: Twin, runs: Sequence[Run], horizon: float = DEFAULT_HORIZON) -> Gap:

@@ -22,11 +22,11 @@ from reeftwin.identification.candidates import (
     random_pieces,
 )
 from reeftwin.identification.open_water import Shots
-from reeftwin.identification.standing import LEARNED
 from reeftwin.twin import Twin, load_twin
 from reeftwin.twin.coasting import cautious
 from reeftwin.twin.parameters import NAMES
 from reeftwin.twin.plan import STEP_SECONDS, Plan, Step, clearance, cruising_height
+from reeftwin.twin.standing import LEARNED
 
 DEFAULT_SECONDS = 60.0
 SECONDS_LIMITS = (3.0, 600.0)

@@ -6,20 +6,22 @@ from typing import Any
 import pandas as pd
 
 from reeftwin.core.arrays import Floats
+from reeftwin.core.pages import Section
+from reeftwin.core.shown import Shown
 from reeftwin.datasets.quality import describe
 from reeftwin.identification.gaps import Gap
-from reeftwin.identification.scene import scene_warnings
-from reeftwin.identification.standing import (
+from reeftwin.twin import Twin
+from reeftwin.twin.sections import scene_warnings
+from reeftwin.twin.standing import (
     Standing,
     parameter_table,
     parameters_with,
     warnings_about,
 )
-from reeftwin.twin import Twin
 
 
 @dataclass(frozen=True)
-class Identification:
+class Identification(Shown):
     twin: Twin
     prior: Twin
     gaps: dict[str, tuple[Gap, Gap]]
@@ -75,6 +77,15 @@ class Identification:
         """The parameters before and after, beside those of any other twins."""
         table = parameter_table(self.twin, **others, before=self.prior)
         return table.rename(columns={"value": "after"})
+
+    def to_frame(self) -> pd.DataFrame:
+        """The twin's, with each parameter as it was `before`."""
+        return self.twin.to_frame().assign(before=self.prior.vector)
+
+    def sections(self) -> list[Section]:
+        text = "The median gap after 2 s" + (" (simulated)." if self.twin.simulated else ".")
+        first = Section("The fit", text, self.gap_table(), points=self.findings())
+        return [first, *self.twin.sections()]
 
     def findings(self) -> list[str]:
         """What was chosen, and what to be wary of, a line each."""

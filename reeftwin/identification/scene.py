@@ -1,17 +1,15 @@
 """The scene around the vehicle, measured from its runs."""
 
-import math
 import statistics
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from reeftwin.core.tank import Tank, guess_kind
 from reeftwin.datasets import Run
 from reeftwin.datasets.surroundings import STILL, Rest, resting_bodies, surface_height
 from reeftwin.twin import Twin
-from reeftwin.twin.measured_scene import SURFACE_TOLERANCE, MeasuredScene, TrackedObject
+from reeftwin.twin.measured_scene import MeasuredScene, TrackedObject
 
 _DECIMALS = 4
 
@@ -39,32 +37,6 @@ def measure_scene(runs: Sequence[Run], twin: Twin) -> MeasuredScene | None:
         objects=objects or earlier.objects,
         other_runs=tuple(run.name for run in runs if not _same_basin(run.info.tank, tank)),
     )
-
-
-def scene_table(scene: MeasuredScene) -> pd.DataFrame:
-    """A row of text for the surface and for each object, in metres and degrees."""
-    rows = [] if scene.surface is None else [["surface", "", "", "", f"{scene.surface:.3f}", ""]]
-    for each in scene.objects:
-        position = (f"{round(value, 3) + 0:.3f}" for value in each.position)
-        heading = str(round(math.degrees(each.heading)))
-        rows.append([each.name, each.kind or "unknown", *position, heading])
-    columns = ["name", "kind", "x (m)", "y (m)", "z (m)", "heading (°)"]
-    return pd.DataFrame(rows, columns=columns).set_index("name").rename_axis(None)
-
-
-def scene_warnings(scene: MeasuredScene) -> list[str]:
-    """What the user should check, a line each."""
-    lines = []
-    if scene.described and (disagreement := scene.disagreement(scene.described)):
-        lines.append(f"{disagreement}. The twin's tank has it at {scene.water_level:.2f} m.")
-    if scene.surface_range > SURFACE_TOLERANCE:
-        lines.append(f"The runs put the surface up to {scene.surface_range:.2f} m apart.")
-    if scene.other_runs:
-        lines.append(f"From another tank, so not in the scene: {', '.join(scene.other_runs)}.")
-    for each in scene.objects:
-        if each.moved:
-            lines.append(f"{each.name} moved by {each.moved:.2f} m; its pose is from {each.run}.")
-    return lines
 
 
 def _same_basin(tank: Tank | None, other: Tank | None) -> bool:

@@ -1,36 +1,23 @@
-"""The search: Optuna chooses a structure and a start, and least squares does the rest.
+"""The search: Optuna chooses a structure and a start, and least squares does the rest."""
 
-Trials run one after another, and threads share the work within each. Every trial's sampler is
-seeded by its number. So neither the number of workers nor an interruption changes the result.
-"""
-
+import itertools
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 import optuna
-import sqlalchemy
 from optuna.trial import FrozenTrial, TrialState
 
 from reeftwin.core.arrays import Floats
-from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.cluster import Map
 from reeftwin.core.progress import Advance
+from reeftwin.core.studies import Search, run_trials
 from reeftwin.identification.blocks import folds_of, thinned, total_seconds
 from reeftwin.identification.fit import Problem
 from reeftwin.identification.uncertainty import calibrated
-from reeftwin.identification.unknowns import (
-    ALL_PHYSICS,
-    DISTURBANCES,
-    PARAMETER_COUNT,
-    PHYSICAL_TERMS,
-    RESIDUAL,
-    TERMS,
-    Unknowns,
-)
-from reeftwin.twin.history import Structure, Trial
+from reeftwin.identification.unknowns import ALL_PHYSICS, DISTURBANCES, PARAMETER_COUNT, Unknowns
+from reeftwin.twin.history import PHYSICAL_TERMS, RESIDUAL, TERMS, Structure, Trial
 from reeftwin.twin.parameters import as_records, standardise
 
 TRIALS = 18
@@ -38,14 +25,16 @@ TRIALS = 18
 _SEARCHED_WINDOWS = 1400  # Enough to tell structures apart; the best is then fitted to all.
 _CHARGE = 0.001  # A part of the model must shrink the held-out errors by this share.
 _RESIDUAL_CHARGE = 0.01  # More, since it explains nothing and widens the other intervals.
+_HOPELESS = 1.005  # Times the best trial's score on the same folds.
 _UNDER_THE_RESIDUAL = ("lever_arms", "separate_gains")
 _SCALED_AT_START = {
     "mass": ("added_mass", "added_inertia"),
     "drag": ("linear_drag", "quadratic_drag"),
     "spin_drag": ("linear_spin_drag", "quadratic_spin_drag"),
 }
-_FIRST_FRESH_STARTS = 2
-_OPENING = ("steady", "none", *reversed(PHYSICAL_TERMS), RESIDUAL)
+_STARTS = 4
+_DROPS = ("steady", "none", *reversed(PHYSICAL_TERMS))
+_OPENING_WAVES, _LATER_WAVES = (_STARTS, len(_DROPS), 2), 4
 
 
 @dataclass(frozen=True)
@@ -59,61 +48,30 @@ class Found:
 
 
 def search(
-    problem: Problem, study: optuna.Study, seed: int, trials: int, advance: Advance
+    problem: Problem, study: optuna.Study, seed: int, trials: int, run: Map, advance: Advance
 ) -> Found:
     """Bring `study` to `trials` finished trials."""
     sample = problem.on(thinned(problem.blocks, _SEARCHED_WINDOWS))
     if "pilot" not in study.user_attrs:
-        pilot = sample.solve(sample.start_at(sample.unknowns.centre), iterations=15)
-        worth = calibrated(sample, pilot).worth
-        study.set_user_attr("pilot", {"point": pilot.point.tolist(), "worth": worth})
-    sample = replace(sample, worth=study.user_attrs["pilot"]["worth"])
-    for interrupted in study.get_trials(states=[TrialState.RUNNING]):
-        study.tell(interrupted.number, state=TrialState.FAIL)
+        fitted = sample.solve(sample.start_at(sample.unknowns.centre), iterations=15)
+        worth = calibrated(sample, fitted).worth
+        study.set_user_attr("pilot", {"point": fitted.point.tolist(), "worth": worth})
+    pilot = study.user_attrs["pilot"]
+    sample = replace(sample, worth=pilot["worth"])
+    advance()
 
-    done = _finished(study)[:trials]
-    advance(1 + len(done))
-    while len(done) < trials:
-        _run_trial(study, sample, done, np.random.default_rng([seed, len(done)]))
-        done = _finished(study)
-        advance(status=f"trial {len(done)} of {trials}")
+    waves = partial(itertools.chain, _OPENING_WAVES, itertools.repeat(_LATER_WAVES))
+    plan = Search(partial(_score, sample, pilot["point"]), _opening_move, waves, seed)
+    done = run_trials(study, plan, trials, run, advance)
     best = _best(done)
     structure = _structure(best)
     chosen = replace(problem.with_structure(structure), worth=sample.worth)
     return Found(chosen, np.array(best.user_attrs["point"]), structure, tuple(map(_summary, done)))
 
 
-@contextmanager
-def opened_study(path: Path | None, name: str) -> Iterator[optuna.Study]:
-    """The study `name` in the SQLite file `path`, where it is made if need be, or one in memory."""
-    users_level, storage = optuna.logging.get_verbosity(), None
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    try:
-        if path is not None:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            url = sqlalchemy.URL.create("sqlite", database=str(path)).render_as_string()
-            try:
-                storage = optuna.storages.RDBStorage(url)
-            except (sqlalchemy.exc.DatabaseError, RuntimeError):
-                raise ReeftwinError(f"{path}: can't be used for the study; move it away") from None
-        pruner = optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=1)
-        yield optuna.create_study(
-            storage=storage, study_name=name, pruner=pruner, load_if_exists=True
-        )
-    finally:
-        optuna.logging.set_verbosity(users_level)
-        if storage is not None:
-            storage.remove_session()
-            storage.engine.dispose()
-
-
-def _run_trial(
-    study: optuna.Study, sample: Problem, done: list[FrozenTrial], rng: np.random.Generator
-) -> None:
-    study.sampler = optuna.samplers.TPESampler(seed=int(rng.integers(2**32)))
-    if (opening := _opening_move(done)) and not study.get_trials(states=[TrialState.WAITING]):
-        study.enqueue_trial(_parameters(opening))
-    trial = study.ask()
+def _score(
+    sample: Problem, pilot: list[float], trial: optuna.Trial, known: list[FrozenTrial], place: int
+) -> float:
     # The learned residual could mimic some physical parts, and hide a weak motor, say.
     implied = _UNDER_THE_RESIDUAL if trial.suggest_categorical(RESIDUAL, (True, False)) else ()
     for term in PHYSICAL_TERMS:
@@ -121,13 +79,15 @@ def _run_trial(
             trial.suggest_categorical(term, (True, False))
     trial.suggest_categorical("disturbance", tuple(DISTURBANCES))
     structure = _structure(trial)
-    problem = sample.with_structure(structure)
+    problem, best = sample.with_structure(structure), _best(known) if known else None
     # From the best fit, a structure that was tried before would only end as it did then.
-    if fresh := structure in map(_structure, done):
+    if fresh := 0 < place < _STARTS or structure in map(_structure, known):
         start = _fresh_start(trial, problem.unknowns)
     else:
-        start = np.array((_best(done).user_attrs if done else study.user_attrs["pilot"])["point"])
+        start = np.array(best.user_attrs["point"] if best else pilot)
     estimate = problem.solve(problem.start_at(start), iterations=14 if fresh else 6)
+    trial.set_user_attr("fresh_start", fresh)
+    trial.set_user_attr("point", estimate.point.tolist())
 
     parts = len(structure.terms) + list(DISTURBANCES).index(structure.disturbance)
     charge = _CHARGE * parts + _RESIDUAL_CHARGE * (RESIDUAL in structure.terms)
@@ -140,25 +100,31 @@ def _run_trial(
         weights = [total_seconds(each) for each in folds[: step + 1]]
         score = math.exp(np.average(misfits, weights=weights) + charge)
         trial.report(score, step)
-        if pruned := step < len(folds) - 1 and trial.should_prune():
-            break
-    trial.set_user_attr("fresh_start", fresh)
-    trial.set_user_attr("fold_errors", np.exp(misfits).tolist())
-    trial.set_user_attr("point", estimate.point.tolist())
-    study.tell(trial, None if pruned else score, TrialState.PRUNED if pruned else None)
+        trial.set_user_attr("fold_errors", np.exp(misfits).tolist())
+        if (
+            best
+            and 0 < step < len(folds) - 1
+            and score > _HOPELESS * best.intermediate_values[step]
+        ):
+            raise optuna.TrialPruned
+    return score
 
 
-def _opening_move(done: list[FrozenTrial]) -> Structure | None:
-    """All physics from three starts; the best so far less each part; then with the residual."""
-    if len(done) <= _FIRST_FRESH_STARTS:
-        return ALL_PHYSICS
-    best = _structure(_best(done))
-    if (move := len(done) - _FIRST_FRESH_STARTS - 1) >= len(_OPENING):
+def _opening_move(known: list[FrozenTrial], place: int) -> dict[str, bool | str] | None:
+    """All physics from several starts; the best of those less each part; then less every part that
+    wasn't missed, without the residual and with it."""
+    if place >= sum(_OPENING_WAVES):
         return None
-    if (part := _OPENING[move]) in DISTURBANCES:
-        return best.model_copy(update={"disturbance": part})
-    others = tuple(term for term in best.terms if term != part)
-    return best.model_copy(update={"terms": (*others, part) if part == RESIDUAL else others})
+    terms, disturbance = set(PHYSICAL_TERMS), ALL_PHYSICS.disturbance
+    if (drop := place - _STARTS) >= len(_DROPS):
+        whole, drops = _best(known[:_STARTS]), dict(zip(_DROPS, known[_STARTS:], strict=True))
+        terms = {term for term in terms if _best([whole, drops[term]]) is whole}
+        terms |= {RESIDUAL} if drop > len(_DROPS) else set()
+        disturbance = _structure(_best([whole, drops["steady"], drops["none"]])).disturbance
+    elif drop >= 0:
+        terms.discard(part := _DROPS[drop])
+        disturbance = part if part in DISTURBANCES else disturbance
+    return {**{term: term in terms for term in TERMS}, "disturbance": disturbance}
 
 
 def _fresh_start(trial: optuna.Trial, unknowns: Unknowns) -> Floats:
@@ -172,19 +138,8 @@ def _fresh_start(trial: optuna.Trial, unknowns: Unknowns) -> Floats:
     return np.append(standardise(start), unknowns.centre[PARAMETER_COUNT:])
 
 
-def _finished(study: optuna.Study) -> list[FrozenTrial]:
-    return study.get_trials(deepcopy=False, states=[TrialState.COMPLETE, TrialState.PRUNED])
-
-
-def _best(done: list[FrozenTrial]) -> FrozenTrial:
-    return min(done, key=lambda trial: _summary(trial).score or math.inf)
-
-
-def _parameters(structure: Structure) -> dict[str, bool | str]:
-    return {
-        **{term: term in structure.terms for term in TERMS},
-        "disturbance": structure.disturbance,
-    }
+def _best(trials: list[FrozenTrial]) -> FrozenTrial:
+    return min(trials, key=lambda trial: _summary(trial).rank)
 
 
 def _structure(trial: FrozenTrial | optuna.Trial) -> Structure:

@@ -12,21 +12,9 @@ from scipy.linalg import block_diag
 from reeftwin.core.arrays import Flags, Floats, Ints
 from reeftwin.identification.knowledge import Prior
 from reeftwin.identification.open_water import DISTURBANCE
-from reeftwin.twin.history import Structure
+from reeftwin.twin.history import PHYSICAL_TERMS, Structure
 from reeftwin.twin.parameters import LOWER, NAMES, UPPER, elements_of, standardise, unstandardise
 
-TERMS = {
-    "munk_moment": ("munk",),
-    "inflow_loss": ("inflow_loss",),
-    "voltage_sag": ("load_sag",),
-    "lever_arms": ("thruster_offset", "velocity_offset"),
-    "coupled_damping": ("drag_centre",),
-    "separate_gains": ("motor_gain",),
-    "learned_residual": ("thrust_residual",),
-}
-"""The parts of the model that are fitted only if they pay, and the parameters of each."""
-RESIDUAL = "learned_residual"
-PHYSICAL_TERMS = tuple(term for term in TERMS if term != RESIDUAL)
 DISTURBANCES = {
     "none": (),
     "steady": ("force_x", "force_y", "yaw_moment"),
@@ -41,13 +29,6 @@ PARAMETER_COUNT = len(NAMES)
 _WIDTHS = np.array([1.0, 1.0, 0.1, 0.4, 0.15])
 _LOWER = np.array([-30.0, -30.0, -5.0, 0.0, -0.4]) / _WIDTHS
 _UPPER = np.array([30.0, 30.0, 5.0, 20.0, 0.4]) / _WIDTHS
-
-
-def omitted_from(structure: Structure) -> Flags:
-    """The parameters of the parts that `structure` lacks."""
-    return elements_of(
-        *(name for term in TERMS if term not in structure.terms for name in TERMS[term])
-    )
 
 
 @dataclass(frozen=True)
@@ -74,7 +55,7 @@ class Unknowns:
         return self.prior.twin.vector
 
     def free_in(self, structure: Structure) -> Flags:
-        chosen = ~omitted_from(structure)
+        chosen = ~structure.omitted
         if not self.velocity_logged:
             chosen &= ~elements_of("velocity_offset")
         disturbed = np.isin(DISTURBANCE.names or (), DISTURBANCES[structure.disturbance])
@@ -90,7 +71,7 @@ class Unknowns:
         parked = self.centre.copy()
         if self.prior.twin.made_by is None:
             unmeasured = self.prior.free & ~self.prior.measured
-            parked[:PARAMETER_COUNT][omitted_from(structure) & elements_of("munk") & unmeasured] = 0
+            parked[:PARAMETER_COUNT][structure.omitted & elements_of("munk") & unmeasured] = 0
         return parked
 
     def columns(self, run: int) -> Ints:

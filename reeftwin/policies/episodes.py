@@ -70,7 +70,9 @@ def spaces_of(task: Task, camera: CameraSettings | None = None) -> tuple[spaces.
 
 def parts_of(observations: Any) -> dict[str, Any]:
     """An observation, or a space of them, by key. A plain array's is `observation`."""
-    return dict(observations) if isinstance(observations, Mapping) else {"observation": observations}
+    return (
+        dict(observations) if isinstance(observations, Mapping) else {"observation": observations}
+    )
 
 
 def each_array(function: Callable[..., Any], *observations: Any) -> Any:

@@ -3,22 +3,25 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from reeftwin.core.arrays import Floats
+from reeftwin.core.cluster import mapping_on
 from reeftwin.core.errors import ReeftwinError, blaming
 from reeftwin.core.files import PathLike
-from reeftwin.core.pages import check_figure_output, save_figure
+from reeftwin.core.pages import Section, check_figure_output, save_figure
 from reeftwin.core.progress import Advance, progress
+from reeftwin.core.shown import Shown
 from reeftwin.core.tank import Tank
 from reeftwin.policies.episodes import Episodes, Setup
 from reeftwin.policies.paths import paths_figure
 from reeftwin.policies.policy import Policy, load_policy
 from reeftwin.policies.tank_choice import tank_going_on
+from reeftwin.policies.tasks import with_task
 from reeftwin.policies.threads import one_torch_thread
 from reeftwin.policies.video import Film, check_video_output, filming
 from reeftwin.twin import Twin, load_twin
@@ -43,7 +46,63 @@ class Rollouts:
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Course:
+    """A vehicle, a tank and layouts, which are flown in parts that don't depend on each other."""
+
+    vehicle: Twin
+    tank: Tank
+    layout: Layout
+    stream: tuple[int, int]
+
+    @classmethod
+    def of(
+        cls,
+        policy: Policy,
+        twin: Twin | PathLike | None,
+        tank: Tank | PathLike | None,
+        episodes: int,
+        seed: int,
+        stream: int = _EVALUATION_STREAM,
+    ) -> Self:
+        if episodes < 1:
+            raise ReeftwinError("evaluate at least one episode")
+        vehicle = policy.twin if twin is None else load_twin(twin, policy.twin.frame)
+        chosen = tank_going_on(tank, vehicle, policy.twin, policy.info.setup)
+        setup = policy.info.setup.model_copy(update={"tank": chosen.tank})
+        with blaming(chosen.source or setup.task):
+            rng = np.random.default_rng([seed, stream])
+            layout = setup.make_task(1).draw_layout(rng, episodes, False)
+        return cls(vehicle, chosen.tank, layout, (seed, stream))
+
+    @property
+    def parts(self) -> range:
+        """The first episode of each."""
+        return range(0, len(self.layout.pose), _WORLDS_AT_ONCE)
+
+    def setup_of(self, policy: Policy, expert: bool = False) -> Setup:
+        camera = None if expert else policy.info.setup.camera
+        return policy.info.setup.model_copy(update={"tank": self.tank, "camera": camera})
+
+    def fly(
+        self,
+        policy: Policy,
+        expert: bool,
+        first: int,
+        advance: Advance = lambda amount=1, status="": None,
+        film: Film | None = None,
+    ) -> Rollouts:
+        """One part, by `policy` or by the `expert` with that policy's autopilot."""
+        rows, setup = slice(first, first + _WORLDS_AT_ONCE), self.setup_of(policy, expert)
+        part = Layout(self.layout.pose[rows], self.layout.objects[rows])
+        rng = np.random.default_rng([*self.stream, 1 + first])
+        worlds = Episodes.simulated(setup, policy.twin, len(part.pose), rng, true_twin=self.vehicle)
+        driver = Episodes.expert if expert else driver_of(policy)
+        with one_torch_thread():
+            return roll_out(worlds, part, driver, advance, film)
+
+
+@dataclass(frozen=True)
+class Evaluation(Shown):
     policy: Rollouts = field(repr=False)
     expert: Rollouts = field(repr=False)
     twin: Twin = field(repr=False)
@@ -70,6 +129,16 @@ class Evaluation:
         paths = {"policy": self.policy.paths, "expert": self.expert.paths}
         return paths_figure(self.scene, self.layout, paths)
 
+    def to_frame(self) -> pd.DataFrame:
+        """The metrics, indexed by `driver` and `episode`."""
+        tables = {"policy": self.policy.metrics, "expert": self.expert.metrics}
+        return pd.concat(tables, names=["driver", "episode"])
+
+    def sections(self) -> list[Section]:
+        return [
+            Section("The policy and the expert", self.description(), self.table(), self.figure())
+        ]
+
 
 def evaluate(
     policy: Policy | PathLike,
@@ -78,6 +147,7 @@ def evaluate(
     tank: Tank | PathLike | None = None,
     episodes: int = DEFAULT_EPISODES,
     seed: int = 0,
+    scheduler: str | None = None,
     plot: PathLike | None = None,
     video: PathLike | None = None,
     force: bool = False,
@@ -88,38 +158,32 @@ def evaluate(
     The autopilot always knows only the policy's twin, as it would in the tank.
     Without a `tank`, it is the policy's, unless `twin` brings a scene of its own.
     `video` names an MP4 file for the policy's flight through the first layout.
+    A Dask `scheduler` changes only the speed.
     """
     if plot is not None:
         check_figure_output(plot, force)
     if video is not None:
         check_video_output(video, force)
-    if episodes < 1:
-        raise ReeftwinError("evaluate at least one episode")
     policy = load_policy(policy)
-    vehicle = policy.twin if twin is None else load_twin(twin, policy.twin.frame)
-    chosen = tank_going_on(tank, vehicle, policy.twin, policy.info.setup)
-    setup = policy.info.setup.model_copy(update={"tank": chosen.tank})
-    with blaming(chosen.source or setup.task):
-        task = setup.make_task(1)
-        layout = task.draw_layout(
-            np.random.default_rng([seed, _EVALUATION_STREAM]), episodes, False
-        )
-
-    def fly(flown: Setup, driver: Callable[[], Driver], film: Film | None = None) -> Rollouts:
-        parts = []
-        for first in range(0, episodes, _WORLDS_AT_ONCE):
-            rows = slice(first, first + _WORLDS_AT_ONCE)
-            part = Layout(layout.pose[rows], layout.objects[rows])
-            rng = np.random.default_rng([seed, _EVALUATION_STREAM, 1 + first])
-            worlds = Episodes.simulated(flown, policy.twin, len(part.pose), rng, true_twin=vehicle)
-            parts.append(roll_out(worlds, part, driver(), advance, None if first else film))
-        return Rollouts(pd.concat([p.metrics for p in parts], ignore_index=True), parts[0].paths)
-
-    with one_torch_thread(), progress("Evaluating", 2 * episodes) as advance:
-        with filming(video, task, vehicle, force) if video else nullcontext() as film:
-            learned = fly(setup, lambda: driver_of(policy), film)
-        scripted = fly(setup.model_copy(update={"camera": None}), lambda: Episodes.expert)
-    result = Evaluation(learned, scripted, vehicle, task.scene, layout)
+    course = Course.of(policy, twin, tank, episodes, seed)
+    task = course.setup_of(policy).make_task(1)
+    jobs = [(expert, first) for expert in (False, True) for first in course.parts]
+    # The film is made here, and so is whatever can show its progress.
+    here = len(jobs) if scheduler is None else int(video is not None)
+    parts: list[Rollouts] = []
+    with mapping_on(scheduler) as run, progress("Evaluating", 2 * episodes) as advance:
+        with filming(video, task, course.vehicle, force) if video else nullcontext() as film:
+            for job in jobs[:here]:
+                parts.append(course.fly(policy, *job, advance, None if parts else film))
+        elsewhere = with_task(policy.info.setup.task, lambda job: course.fly(policy, *job))
+        for part in run(elsewhere, jobs[here:]):
+            parts.append(part)
+            advance(len(part.metrics))
+    learned, scripted = (
+        Rollouts(pd.concat([each.metrics for each in half], ignore_index=True), half[0].paths)
+        for half in (parts[: len(course.parts)], parts[len(course.parts) :])
+    )
+    result = Evaluation(learned, scripted, course.vehicle, task.scene, course.layout)
     if plot is not None:
         save_figure(result.figure(), plot, force)
     return result

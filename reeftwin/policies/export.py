@@ -1,6 +1,5 @@
 """`export`: a policy as an ONNX model."""
 
-import importlib.util
 import logging
 import warnings
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.errors import needing_extra
 from reeftwin.core.files import PathLike, check_output, writing
 from reeftwin.policies.episodes import parts_of
 from reeftwin.policies.networks import Network, Pupil
@@ -19,8 +18,8 @@ from reeftwin.policies.policy import Policy, load_policy
 def export_policy(policy: Policy | PathLike, out: PathLike, *, force: bool = False) -> Path:
     """Write a model that gives the policy's `action` for any number of rows of observations."""
     check_output(out, force)
-    if importlib.util.find_spec("onnxscript") is None:
-        raise ReeftwinError('writing ONNX needs more libraries: pip install "reeftwin[onnx]"')
+    with needing_extra("onnx", "writing ONNX"):
+        import onnxscript  # noqa: F401
     policy = load_policy(policy)
     example = _example_inputs(policy.network)
     exporter = logging.getLogger("torch.onnx")

@@ -96,9 +96,13 @@ class Pupil(nn.Module):
 
     def decide(self, observation: dict[str, Tensor], memory: Tensor) -> tuple[Tensor, Tensor]:
         """The action, and the memory for the next step. An episode begins with zeros."""
+        action, memory = self.intend(observation, memory)
+        return action.clamp(-1.0, 1.0), memory
+
+    def intend(self, observation: dict[str, Tensor], memory: Tensor) -> tuple[Tensor, Tensor]:
         features = self.eye(observation)
         memory = self.gru(features, memory)
-        return self.action(self._joined(features, memory)).clamp(-1.0, 1.0), memory
+        return self.action(self._joined(features, memory)), memory
 
     def forward(
         self, observations: dict[str, Tensor], memory: Tensor, going_on: Tensor

@@ -18,6 +18,8 @@ from matplotlib.figure import Figure
 from reeftwin.core.arrays import Floats
 from reeftwin.core.errors import ReeftwinError, blaming
 from reeftwin.core.files import Document, PathLike, Provenance, writing
+from reeftwin.core.pages import Section
+from reeftwin.core.shown import Shown
 from reeftwin.policies.curves import CURVE_COLUMNS, curves_figure
 from reeftwin.policies.episodes import Setup, each_array, parts_of, spaces_of
 from reeftwin.policies.hyperparameters import Hyperparameters
@@ -54,6 +56,11 @@ class PolicyInfo(Document):
         """Whether it is a camera policy that a state policy taught."""
         return bool(self.vision and self.vision.memory)
 
+    @property
+    def essence(self) -> str:
+        """All that it says of the training, which the libraries' versions aren't."""
+        return self.model_dump_json(exclude={"made_by": {"versions"}})
+
     def new_network(self) -> Network:
         task = self.setup.make_task(1)
         observations, actions = spaces_of(task, self.setup.camera)
@@ -65,7 +72,7 @@ class PolicyInfo(Document):
 
 
 @dataclass(frozen=True)
-class Policy:
+class Policy(Shown):
     info: PolicyInfo
     twin: Twin = field(repr=False)
     """The twin that it was trained on, and that its autopilot knows."""
@@ -108,6 +115,13 @@ class Policy:
         """Its learning curve."""
         stages = dict(list(self.curve.groupby("stage", sort=False)))
         return curves_figure(stages, task_named(self.info.setup.task).SUCCESS)
+
+    def sections(self) -> list[Section]:
+        info, figure = self.info, self.figure() if len(self.curve) else None
+        text = (
+            f"{info.algo.upper()} on the {info.obs}, for {info.steps:,} steps on {self.twin.name}."
+        )
+        return [Section(f"A policy for {info.setup.task}", text, figure=figure, data=self.curve)]
 
     def save(self, folder: PathLike, force: bool = False) -> None:
         with writing(folder, force, POLICY_FILE) as draft:

@@ -1,5 +1,6 @@
 """`train`: a policy for a task, on vehicles drawn around a twin."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,21 +14,21 @@ from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike, check_output
 from reeftwin.core.progress import note, progress
 from reeftwin.core.tank import Tank
-from reeftwin.policies.hyperparameters import Hyperparameters
-from reeftwin.policies.learning import dagger, ppo, sac
+from reeftwin.policies.learning import dagger, polishing, ppo, sac
 from reeftwin.policies.learning.journal import Journal
 from reeftwin.policies.learning.lesson import Lesson
-from reeftwin.policies.learning.plans import Choices, plan_training
+from reeftwin.policies.learning.plans import Order, place_order
 from reeftwin.policies.learning.teaching import TeachingVecEnv
 from reeftwin.policies.learning.unfinished import Unfinished
-from reeftwin.policies.networks import Network, PpoNetwork, Pupil, SacNetwork, optimizers_of
-from reeftwin.policies.policy import POLICY_FILE, Policy, PolicyInfo, load_policy
+from reeftwin.policies.networks import Network, Pupil, optimizers_of
+from reeftwin.policies.policy import POLICY_FILE, Policy, PolicyInfo
 from reeftwin.policies.tasks import task_named
 from reeftwin.policies.threads import one_torch_thread
-from reeftwin.twin import Twin, load_twin
+from reeftwin.twin import Twin
 from reeftwin.twin.camera import CameraSettings
 
 _TEACHERS_SHARE = {"sac": 0.4, "ppo": 0.7, "ippo": 0.7}
+_IMITATION_SHARE = 0.75  # Of the rest.
 
 
 def train(
@@ -56,23 +57,38 @@ def train(
     SAC's, teaches it, unless it is to learn `from_scratch`. `start_from` goes on from a policy, and
     takes its choices. Without a `tank`, it is the one that `twin` was measured in, or the default.
     `settings` changes the task's own, as in `{"healthy": 3, "rewards": {"unhealthy": -9}}`.
+    `hyperparameters` changes the algorithm's, as in `{"gamma": 0.99}`.
     `spread` varies each vehicle by so many widths of the priors.
     The same call resumes an interrupted training.
     """
     if out is not None:
         check_output(out, force, POLICY_FILE)
-    processor = _usable(device)
-    earlier = None if start_from is None else load_policy(start_from)
-    if earlier:
-        twin = earlier.twin if twin is None else load_twin(twin, earlier.twin.frame)
-    twin, choices = load_twin(twin), Choices(task, algo, obs, agents, from_scratch, camera)
-    given = Hyperparameters.checked(hyperparameters or {}, "hyperparameters")
-    plan = plan_training(choices, twin, earlier, tank, settings or {}, given, spread, steps, seed)
+    order = place_order(
+        task,
+        twin=twin,
+        tank=tank,
+        algo=algo,
+        obs=obs,
+        camera=camera,
+        agents=agents,
+        from_scratch=from_scratch,
+        start_from=start_from,
+        steps=steps,
+        seed=seed,
+        settings=settings,
+        hyperparameters=hyperparameters,
+        spread=spread,
+    )
+    return carry_out(order, out, device, force)
+
+
+def carry_out(order: Order, out: PathLike | None, device: str, force: bool) -> Policy:
+    processor, (plan, twin, earlier, earlier_folder) = _usable(device), order
     if out is None:
         return _Training(plan, twin, earlier, None).run(processor)
 
     with Unfinished(out, force) as unfinished:
-        resumed = unfinished.begin(plan, None if isinstance(start_from, Policy) else start_from)
+        resumed = unfinished.begin(plan, earlier_folder)
         training = _Training(plan, twin, earlier, resumed)
         journal = training.journal
         if resumed:
@@ -121,7 +137,15 @@ class _Training:
             seed = int(np.random.default_rng([seed, journal.steps]).integers(2**32))
         steps, done = plan.steps - self._first_step, journal.steps - self._first_step
         lesson = Lesson(
-            plan.setup, self._twin, steps, done, seed, device, journal, plan.hyperparameters, self._continuing
+            plan.setup,
+            self._twin,
+            steps,
+            done,
+            seed,
+            device,
+            journal,
+            plan.hyperparameters,
+            self._continuing,
         )
         _move(self._network, device)
         with one_torch_thread(), progress("Training", steps) as journal.advance:
@@ -131,25 +155,29 @@ class _Training:
         return self.policy
 
 
-def _learn(network: Network, lesson: Lesson, stage: str) -> None:
-    if isinstance(network, Pupil):
-        lesson = replace(lesson, worlds_as=partial(TeachingVecEnv, lens=lesson.setup.camera))
-        first = int(lesson.steps * _TEACHERS_SHARE[stage])
-        blind = lesson.setup.model_copy(update={"camera": None})
-        _learn(network.teacher, replace(lesson, setup=blind, steps=first), "teacher")
-        lesson = replace(lesson, steps=lesson.steps - first, done=max(lesson.done - first, 0))
-        stage = "pupil"
-    if lesson.done >= lesson.steps:
-        return
-    lesson.journal.begin(stage, lesson.steps)
-    match network:
-        case Pupil():
-            dagger.learn(network, lesson)
-        case SacNetwork():
-            sac.learn(network, lesson)
-        case PpoNetwork():
-            ppo.learn(network, lesson)
-    lesson.journal.end()
+def _learn(network: Network, lesson: Lesson, algo: str) -> None:
+    for stage, learn, learner, part in _stages(network, lesson, algo):
+        if part.done < part.steps:
+            lesson.journal.begin(stage, part.steps)
+            learn(learner, part)
+            lesson.journal.end()
+
+
+def _stages(
+    network: Network, lesson: Lesson, algo: str
+) -> list[tuple[str, Callable[[Any, Lesson], None], Network, Lesson]]:
+    learn = sac.learn if algo == "sac" else ppo.learn
+    if not isinstance(network, Pupil):
+        return [(algo, learn, network, lesson)]
+    lesson = replace(lesson, worlds_as=partial(TeachingVecEnv, lens=lesson.setup.camera))
+    teachers, pupils = lesson.divided(_TEACHERS_SHARE[algo])
+    imitating, polishing_up = pupils.divided(_IMITATION_SHARE)
+    blind = replace(teachers, setup=lesson.setup.model_copy(update={"camera": None}))
+    return [
+        ("teacher", learn, network.teacher, blind),
+        ("pupil", dagger.learn, network, imitating),
+        ("polish", polishing.learn, network, polishing_up),
+    ]
 
 
 def _usable(device: str) -> torch.device:

@@ -3,7 +3,7 @@
 import difflib
 import hashlib
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pydantic
@@ -12,13 +12,19 @@ from reeftwin.core.ardusub import Frame
 from reeftwin.core.arrays import Floats, Record
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import Document, PathLike, Provenance, writing
+from reeftwin.core.shown import Shown
 from reeftwin.twin.ensemble import Ensemble
 from reeftwin.twin.history import History
 from reeftwin.twin.measured_scene import MeasuredScene
 from reeftwin.twin.parameters import LOWER, PARAMETERS, UPPER, VEHICLE, Value, as_records
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-class Twin(Document):
+    from reeftwin.core.pages import Section
+
+
+class Twin(Document, Shown):
     """The contents of a twin file. A parameter that is left out has its default."""
 
     KIND = "twin"
@@ -91,6 +97,17 @@ class Twin(Document):
     def with_vector(self, vector: Floats) -> Self:
         record = as_records(np.ascontiguousarray(vector))
         return self.with_parameters(**{name: _plain(record[name]) for name in self.parameters})
+
+    def to_frame(self) -> "pd.DataFrame":
+        """By parameter: `value`, the 95% interval's `low` and `high`, `unit` and `standing`."""
+        from reeftwin.twin.standing import parameter_frame  # It builds on this module.
+
+        return parameter_frame(self)
+
+    def sections(self) -> list["Section"]:
+        from reeftwin.twin.sections import twin_sections
+
+        return list(twin_sections(self))
 
     def save(self, path: PathLike, force: bool = False) -> None:
         with writing(path, force) as draft:

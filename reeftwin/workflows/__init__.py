@@ -1,5 +1,17 @@
-"""What joins several parts."""
+"""What joins several parts: the demo, and a project's loop."""
 
-from reeftwin.workflows.demo import Demo, demo
+from reeftwin.core.lazy import on_first_use
 
-__all__ = ["Demo", "demo"]
+# `init_project` and `status` need neither torch nor MuJoCo.
+_MODULES = {
+    "Demo": "demonstration",
+    "demo": "demonstration",
+    "Results": "results",
+    "open_results": "results",
+    "init_project": "project.template",
+    "loop": "project.looping",
+    "Status": "project.overview",
+    "status": "project.overview",
+}
+__all__ = list(_MODULES)
+__getattr__ = on_first_use(__name__, _MODULES)

@@ -9,8 +9,9 @@ from reeftwin.core.files import Provenance
 from reeftwin.core.tank import Tank
 from reeftwin.datasets import load_run
 from reeftwin.datasets.run import Run, RunInfo
-from reeftwin.identification.scene import measure_scene, scene_table, scene_warnings
+from reeftwin.identification.scene import measure_scene
 from reeftwin.twin import load_twin
+from reeftwin.twin.sections import scene_table, scene_warnings
 from tests.support import POSE
 
 OFFSET = (0.3, 0.0, 0.2)

@@ -11,8 +11,8 @@ import optuna_dashboard
 import pytest
 
 from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.studies import study_file
 from reeftwin.identification import identify, study
-from reeftwin.identification.commands import study_file
 from tests.identification.support import POSES_ONLY, VEHICLE, noisy
 from tests.support import run_of, simulated_log
 

@@ -15,6 +15,10 @@ _HEAD_BYTES = 4096
 _BAG_INDEX = "metadata.yaml"
 
 
+def is_bag(folder: Path) -> bool:
+    return (folder / _BAG_INDEX).is_file()
+
+
 def files_of(path: Path) -> list[Path]:
     """The file itself, or those in a ROS 2 bag's folder."""
     return sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]

@@ -12,7 +12,7 @@ import numpy as np
 
 from reeftwin.core.ardusub import MOTORS
 from reeftwin.core.arrays import Floats, Ints
-from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.errors import ReeftwinError, needing_extra
 from reeftwin.core.progress import progress
 
 if TYPE_CHECKING:
@@ -171,10 +171,8 @@ def _kind(connection: "Connection") -> str | None:
 @contextmanager
 def open_bag(path: Path, storage: str) -> Iterator[Bag]:
     """`storage` is `.bag`, `.db3`, `.mcap` or `dir`, whatever the path's own suffix."""
-    try:
+    with needing_extra("ros", "reading a ROS bag"):
         from rosbags import rosbag1, rosbag2
-    except ImportError:
-        raise ReeftwinError('to read ROS bags, run: pip install "reeftwin[ros]"') from None
     try:
         ros1 = storage == ".bag"
         reader = rosbag1.Reader(path) if ros1 else rosbag2.Reader.STORAGE_PLUGINS[storage](path)

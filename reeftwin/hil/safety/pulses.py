@@ -1,4 +1,4 @@
-"""Gentle pulses on each axis, before any loop is closed.
+"""Gentle pulses on each axis, before the autopilot takes over.
 
 At rest nothing shows how the marker body is turned, or that a motor is reversed or dead, and
 either would make the autopilot run away.
@@ -25,6 +25,7 @@ _SECONDS_EACH = 1.0
 _ORDER = ("yaw", "forward", "roll", "lateral", "pitch", "up")
 _TAIL = 0.3
 SECONDS = len(_ORDER) * _SECONDS_EACH + _TAIL
+_FREE_DRIFT, _HOLD_SECONDS, _HOLD_GAIN = 0.12, 1.5, 1.5  # m, s, and stick for each metre.
 
 _STEP = 0.02
 _LEAST_RESPONSE = 0.15  # In rad/s² at the pulses' size. A BlueROV2 gives about ten times this.
@@ -40,6 +41,14 @@ def pulse_sticks(seconds: float) -> Floats:
     if 0 <= index < len(_ORDER):
         sticks[STICKS.index(_ORDER[int(index)])] = -_STICK if 0.25 <= phase < 0.75 else _STICK
     return sticks
+
+
+def holding_sticks(risen: float, rising: float) -> Floats:
+    """What keeps a heavy or light vehicle near the height where it began. Height needs no markers'
+    axes, and a push no stronger than a pulse's is safe even on reversed motors."""
+    heading_for = risen + _HOLD_SECONDS * rising
+    astray = heading_for - np.clip(heading_for, -_FREE_DRIFT, _FREE_DRIFT)
+    return np.clip(-_HOLD_GAIN * astray, -_STICK, _STICK) * (np.array(STICKS) == "up")
 
 
 @dataclass(frozen=True)

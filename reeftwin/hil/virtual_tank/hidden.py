@@ -8,8 +8,11 @@ import numpy as np
 from reeftwin.core.ardusub import MOTORS
 from reeftwin.core.spatial import Vector
 from reeftwin.hil.virtual_tank.settings import TankSettings
+from reeftwin.twin.hydrodynamics import GRAVITY
 from reeftwin.twin.parameters import Value
-from reeftwin.twin.twin import Twin
+from reeftwin.twin.twin import Twin, load_twin
+
+_LEAD_IN_WATER = 1 - 1 / 11.3  # Of its weight in air.
 
 # A real vehicle's values, and the share by which each may differ from them.
 _TYPICAL: dict[str, tuple[Value, float]] = {
@@ -70,6 +73,10 @@ def draw_hidden(settings: TankSettings) -> Hidden:
         "voltage": rng.uniform(15.8, 16.6),
         "marker_offset": np.add(within(0.08, 0.05, 0.04), (0, 0, 0.08)).tolist(),
     }
+    parameters["mass"] = load_twin().record["mass"] + settings.ballast
+    parameters["net_buoyancy"] -= settings.ballast * GRAVITY * _LEAD_IN_WATER
+    for motor, share in settings.weak_motors.items():
+        parameters["motor_gain"][motor - 1] *= share
     name = f"virtual-tank-{settings.seed}"
     marker_rotation, boot_time = within(4, 4, 180), rng.uniform(30, 600)
     return Hidden(

@@ -1,16 +1,19 @@
 """What can be chosen about a virtual tank."""
 
-from typing import Self
+from typing import Annotated, Self
 
 import pydantic
 
-from reeftwin.core.ardusub import MANUAL, Frame
+from reeftwin.core.ardusub import MANUAL, MOTORS, Frame
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import Settings
 from reeftwin.core.spatial import Vector
 from reeftwin.core.tank import load_tank
 from reeftwin.hil.virtual_tank.ardusub.parameters import DEFAULTS, DIRECTIONS, FRAMES, MODES
 from reeftwin.hil.virtual_tank.faults import parse_fault
+
+_Motor = Annotated[int, pydantic.Field(ge=1, le=MOTORS)]
+_Share = Annotated[float, pydantic.Field(ge=0, le=1)]
 
 
 class TankSettings(Settings):
@@ -22,6 +25,10 @@ class TankSettings(Settings):
     """The tank's seconds in each real one, where the computer keeps up."""
     healthy: pydantic.NonNegativeInt = 1
     unhealthy: pydantic.NonNegativeInt = 0
+    ballast: float = pydantic.Field(default=0.0, ge=-1, le=1)
+    """Kilograms of lead, added at the centre of gravity."""
+    weak_motors: dict[_Motor, _Share] = pydantic.Field(default_factory=dict)
+    """The share of its thrust that each of these has left."""
     mocap_rate: int = pydantic.Field(default=100, ge=1, le=1000)
     lost_share: float = pydantic.Field(default=0.01, ge=0, le=0.5)
     """Of motion-capture frames."""

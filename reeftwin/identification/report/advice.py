@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from reeftwin.identification.gaps import Gap
-from reeftwin.identification.standing import Standing, parameters_with, warnings_about
 from reeftwin.twin import Twin, load_twin
 from reeftwin.twin.parameters import NAMES, standardise
+from reeftwin.twin.standing import Standing, parameters_with, warnings_about
 
 _CLEARLY_BETTER, _MUCH_WORSE = 0.8, 1.5
 # Motion can't tell these from added inertia and added mass, and no prediction needs it to.

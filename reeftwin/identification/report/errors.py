@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from reeftwin.datasets import Run
+from reeftwin.identification.breakdown import ERRORS
 from reeftwin.identification.gaps import Gap, pose_errors_of
 from reeftwin.identification.intervals import median_interval
 from reeftwin.identification.prediction import constant_velocity_prediction, twin_prediction
@@ -19,7 +20,6 @@ from reeftwin.twin.thrusters import MOUNTS, installed_thrust
 
 RESIDUAL_SECONDS = 0.5
 
-_ERRORS = {"position_error_mm": "position error (mm)", "attitude_error_deg": "attitude error (°)"}
 _COLOURS = ("tab:orange", "grey", "tab:blue")
 _MOST_WINDOWS = 600
 _CHECKS = 8
@@ -28,7 +28,7 @@ _BINS = 9
 
 def distribution_figure(gap: Gap) -> Figure:
     figure = Figure(figsize=(10, 3.2), layout="constrained")
-    for axes, (column, label) in zip(figure.subplots(1, 2), _ERRORS.items(), strict=True):
+    for axes, (column, label) in zip(figure.subplots(1, 2), ERRORS.items(), strict=True):
         axes.ecdf(gap.windows[column], color=_COLOURS[0], label="twin")
         axes.ecdf(gap.windows[f"baseline_{column}"], color=_COLOURS[1], label="constant velocity")
         axes.set(xlabel=label, ylabel="share of windows below")
@@ -59,7 +59,7 @@ def growth(gap: Gap) -> pd.DataFrame:
             )
             for run, _, windows in parts
         ]
-        for name in _ERRORS:
+        for name in ERRORS:
             for horizon, column in zip(
                 horizons, np.vstack([e[name] for e in errors]).T, strict=True
             ):
@@ -71,7 +71,7 @@ def growth(gap: Gap) -> pd.DataFrame:
 
 def growth_figure(table: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(10, 3.4), layout="constrained")
-    for axes, (name, label) in zip(figure.subplots(1, 2), _ERRORS.items(), strict=True):
+    for axes, (name, label) in zip(figure.subplots(1, 2), ERRORS.items(), strict=True):
         models = table[table["error"] == name].groupby("model", sort=False)
         for (model, rows), colour in zip(models, _COLOURS, strict=False):
             axes.plot(rows["horizon"], rows["median"], ".-", color=colour, label=model)

@@ -1,10 +1,13 @@
 """Predicted against measured motion."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from reeftwin.core.arrays import Floats
+from reeftwin.core.pages import Section
 from reeftwin.datasets import Run
+from reeftwin.identification.breakdown import ERRORS
 from reeftwin.identification.gaps import Gap
 from reeftwin.identification.prediction import twin_prediction
 from reeftwin.identification.signals import Signals, attitude_of
@@ -14,9 +17,23 @@ PLOTTED_WINDOWS = 30
 _LABELS = ("x (m)", "y (m)", "z (m)", "roll (°)", "pitch (°)", "yaw (°)")
 
 
-def motion_figure(gap: Gap, run: Run) -> Figure:
+def worst_section(gap: Gap, rows: pd.DataFrame) -> Section:
+    run, start = next(r for r in gap.runs if r.name == rows["run"].iloc[0]), rows["start"].iloc[0]
+    labels = {"start": "start (s)", "speed": "speed (m/s)", "place_x": "x (m)", "place_y": "y (m)"}
+    table = rows[["run", *labels, *ERRORS]].round(2).rename(columns=labels | ERRORS)
+    text = (
+        f"The plot shows the first of them, from {start:g} s in {run.name}, among its neighbours."
+    )
+    return Section("The worst windows", text, table, motion_figure(gap, run, start), data=rows)
+
+
+def motion_figure(gap: Gap, run: Run, around: float | None = None) -> Figure:
+    """Of the run's first windows, or of those `around` the one that starts then."""
     signals = Signals(run)
-    starts = gap.windows.loc[gap.windows["run"] == run.name, "start"].to_numpy()[:PLOTTED_WINDOWS]
+    starts = gap.windows.loc[gap.windows["run"] == run.name, "start"].to_numpy()
+    if around is not None:
+        starts = starts[np.abs(starts - around) < 2.5 * gap.horizon]
+    starts = starts[:PLOTTED_WINDOWS]
     windows = cut_windows(signals, starts, gap.horizon, checks=20)
     poses = twin_prediction(gap.twin, windows, run.info.tank).poses
     predicted = _coordinates(np.concatenate([windows.start_pose[:, None], poses], axis=1))
@@ -37,6 +54,8 @@ def motion_figure(gap: Gap, run: Run) -> Figure:
         )
         axes.plot(predicted_times[:, -1], predicted[:, -1, index], ".", color="tab:orange")
         axes.set_ylabel(_LABELS[index])
+        if around is not None:
+            axes.axvspan(around, around + gap.horizon, color="0.92", zorder=0)
     figure.supxlabel("time (s)", fontsize="medium")
     figure.legend([truth, lines[0]], ["measured", "predicted"], loc="outside upper center", ncols=2)
     return figure

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -37,6 +37,12 @@ class Lesson:
     continuing: bool = False
     """Whether the network has finished a training before."""
     worlds_as: Callable[[Setup, Twin, int, int], TaskVecEnv] = TaskVecEnv
+
+    def divided(self, share: float) -> tuple[Self, Self]:
+        """Its first `share`, and the rest."""
+        first = int(self.steps * share)
+        rest = replace(self, steps=self.steps - first, done=max(self.done - first, 0))
+        return replace(self, steps=first), rest
 
     def environments(self, most: int, fewest_steps: int) -> TaskVecEnv:
         """Up to `most`. A short run gets fewer, so that each still takes `fewest_steps`."""

@@ -1,5 +1,6 @@
 """What a call of `train` asks for, with its defaults filled in and its conflicts refused."""
 
+from pathlib import Path
 from typing import Any, NamedTuple, Self, get_args
 
 import numpy as np
@@ -10,16 +11,16 @@ from reeftwin.core.tank import Tank
 from reeftwin.policies.episodes import Setup
 from reeftwin.policies.hyperparameters import Hyperparameters
 from reeftwin.policies.networks import Algorithm, Vision
-from reeftwin.policies.policy import Policy, PolicyInfo
+from reeftwin.policies.policy import Policy, PolicyInfo, load_policy
 from reeftwin.policies.tank_choice import choose_tank, tank_going_on
 from reeftwin.policies.tasks import task_named
-from reeftwin.twin import Twin
+from reeftwin.twin import Twin, load_twin
 from reeftwin.twin.camera import CameraSettings
 
 _TEAM = 3
 _MEMORY = 128
 _LAYOUTS_TRIED = 512
-_SHARE_TO_CONTINUE = 0.25
+SHARE_TO_CONTINUE = 0.25
 
 
 class _Defaults(NamedTuple):
@@ -30,15 +31,16 @@ class _Defaults(NamedTuple):
 
 _PPO = Hyperparameters(learning_rate=1.5e-3, gamma=0.98, gae_lambda=0.9, n_epochs=4, ent_coef=0)
 _SAC = Hyperparameters(learning_rate=1.5e-3, gamma=0.98, tau=0.03)
+_HASTY_PPO = _PPO.changed_by(Hyperparameters(gamma=0.96))
 _SEEING_PPO = _PPO.changed_by(Hyperparameters(learning_rate=7e-4, n_epochs=2))
 _SEEING_SAC = _SAC.changed_by(Hyperparameters(learning_rate=7e-4))
 
-DEFAULTS: dict[tuple[Algorithm, str], _Defaults] = {
-    ("ppo", "state"): _Defaults(3_000_000, (128, 128), _PPO),
+_DEFAULTS: dict[tuple[Algorithm, str], _Defaults] = {
+    ("ppo", "state"): _Defaults(3_000_000, (128, 128), _HASTY_PPO),
     ("sac", "state"): _Defaults(1_500_000, (128, 128), _SAC),
     ("ippo", "state"): _Defaults(4_000_000, (128, 128), _PPO),
     ("ppo", "taught"): _Defaults(10_000_000, (128, 128), _PPO),
-    ("sac", "taught"): _Defaults(5_000_000, (128, 128), _SAC),
+    ("sac", "taught"): _Defaults(5_500_000, (128, 128), _SAC),
     ("ippo", "taught"): _Defaults(12_000_000, (128, 128), _PPO),
     ("ppo", "from scratch"): _Defaults(2_000_000, (128,), _SEEING_PPO),
     ("sac", "from scratch"): _Defaults(500_000, (128, 128), _SEEING_SAC),
@@ -92,7 +94,51 @@ class Choices(NamedTuple):
                 )
 
 
-def plan_training(
+class Order(NamedTuple):
+    """A training that can begin, on any computer."""
+
+    plan: PolicyInfo
+    """What the finished policy's `policy.json` will say."""
+    twin: Twin
+    earlier: Policy | None
+    earlier_folder: Path | None
+
+    def changed(self, **fields: Any) -> Self:
+        return self._replace(plan=self.plan.model_copy(update=fields))
+
+    def with_seed(self, seed: int) -> Self:
+        return self.changed(made_by=self.plan.made_by.model_copy(update={"seed": seed}))
+
+
+def place_order(
+    task: str,
+    *,
+    twin: Twin | PathLike | None = None,
+    tank: Tank | PathLike | None = None,
+    algo: str | None = None,
+    obs: str | None = None,
+    camera: CameraSettings | None = None,
+    agents: int | None = None,
+    from_scratch: bool = False,
+    start_from: Policy | PathLike | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    settings: dict[str, Any] | None = None,
+    hyperparameters: dict[str, float] | None = None,
+    spread: float | None = None,
+) -> Order:
+    """The arguments are those of `train`."""
+    earlier = None if start_from is None else load_policy(start_from)
+    if earlier:
+        twin = earlier.twin if twin is None else load_twin(twin, earlier.twin.frame)
+    twin, choices = load_twin(twin), Choices(task, algo, obs, agents, from_scratch, camera)
+    given = Hyperparameters.checked(hyperparameters or {}, "hyperparameters")
+    plan = _plan(choices, twin, earlier, tank, settings or {}, given, spread, steps, seed)
+    folder = None if start_from is None or isinstance(start_from, Policy) else Path(start_from)
+    return Order(plan, twin, earlier, folder)
+
+
+def _plan(
     choices: Choices,
     twin: Twin,
     earlier: Policy | None,
@@ -103,7 +149,6 @@ def plan_training(
     steps: int | None,
     seed: int,
 ) -> PolicyInfo:
-    """What the finished policy's `policy.json` will say."""
     if steps is not None and steps < 1:
         raise ReeftwinError("train for at least one step")
     if not 0 <= seed < 2**32:
@@ -125,12 +170,12 @@ def plan_training(
     with blaming(chosen.source or setup.task):
         setup.make_task(1).draw_layout(np.random.default_rng(seed), _LAYOUTS_TRIED, training=False)
 
-    usual, inputs = DEFAULTS[choices.algo, choices.way], {f"twin {twin.name}": twin.digest}
+    usual, inputs = _DEFAULTS[choices.algo, choices.way], {f"twin {twin.name}": twin.digest}
     kept = earlier.info.hyperparameters if earlier else Hyperparameters()
     hyperparameters = usual.hyperparameters.changed_by(kept).changed_by(hyperparameters)
     if earlier:
         made_by = Provenance(command="train", inputs=inputs | {"policy": earlier.digest}, seed=seed)
-        steps = earlier.info.steps + (steps or round(usual.steps * _SHARE_TO_CONTINUE))
+        steps = earlier.info.steps + (steps or round(usual.steps * SHARE_TO_CONTINUE))
         changes = {"setup": setup, "hyperparameters": hyperparameters, "steps": steps}
         return earlier.info.model_copy(update=changes | {"made_by": made_by})
     return PolicyInfo(

@@ -55,7 +55,9 @@ class LookingAhead(DictReplayBuffer):
         return DictReplayBufferSamples(
             observations={n: self.to_torch(o[first]) for n, o in self.observations.items()},
             actions=self.to_torch(self.actions[first]),
-            next_observations={n: self.to_torch(o[last]) for n, o in self.next_observations.items()},
+            next_observations={
+                n: self.to_torch(o[last]) for n, o in self.next_observations.items()
+            },
             dones=column(self.dones[last] * (1 - self.timeouts[last])),
             rewards=column(earned.sum(axis=1)),
             discounts=column(self._gamma ** (furthest + 1)),

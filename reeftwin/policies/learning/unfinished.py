@@ -66,7 +66,7 @@ class Unfinished:
         return None
 
     def _resumed(self, plan: PolicyInfo) -> Policy:
-        if _essence(PolicyInfo.read(self.folder / _PLAN_FILE)) != _essence(plan):
+        if PolicyInfo.read(self.folder / _PLAN_FILE).essence != plan.essence:
             raise ReeftwinError(
                 f"{self.folder}: holds an unfinished training with other settings, which its own "
                 "command would finish"
@@ -100,7 +100,3 @@ class Unfinished:
                 shutil.copytree(self.logs, draft / LOGS_FOLDER)
         self._lock.release()
         shutil.rmtree(self.folder)
-
-
-def _essence(plan: PolicyInfo) -> str:
-    return plan.model_dump_json(exclude={"made_by": {"versions"}})

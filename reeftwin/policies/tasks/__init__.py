@@ -4,7 +4,7 @@ import re
 import runpy
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import gymnasium
 
@@ -14,10 +14,11 @@ from reeftwin.policies.tasks.coral import Coral
 from reeftwin.policies.tasks.task import Task, TaskSettings
 
 Kind = TypeVar("Kind", bound=type[Task])
+Result = TypeVar("Result")
 
 TASKS: dict[str, type[Task]] = {}
 
-__all__ = ["TASKS", "Task", "TaskSettings", "load_tasks", "register", "task_named"]
+__all__ = ["TASKS", "Task", "TaskSettings", "load_tasks", "register", "task_named", "with_task"]
 
 
 def register(name: str) -> Callable[[Kind], Kind]:
@@ -45,6 +46,22 @@ def load_tasks(path: PathLike) -> None:
     if not Path(path).is_file():
         raise ReeftwinError(f"{path}: no such file of tasks")
     runpy.run_path(str(path))
+
+
+def with_task(name: str, job: Callable[..., Result]) -> Callable[..., Result]:
+    """`job`, for a process that may not have the task `name`, such as a cluster's worker."""
+    kind = task_named(name)
+
+    def knowing(*arguments: Any) -> Result:
+        _adopt(name, kind)
+        return job(*arguments)
+
+    return knowing
+
+
+def _adopt(name: str, kind: type[Task]) -> None:
+    if TASKS.get(name) is not kind:
+        register(name)(kind)
 
 
 def task_named(name: str) -> type[Task]:

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from reeftwin.core.ardusub import FACTORS
+from reeftwin.core.arrays import Floats
 from reeftwin.core.mixer import HORIZONTAL_MOTORS
-from reeftwin.identification.unknowns import omitted_from
-from reeftwin.twin import Twin
 from reeftwin.twin.parameters import (
     LOWER,
     NAMES,
@@ -18,6 +17,7 @@ from reeftwin.twin.parameters import (
     elements_of,
     standardise,
 )
+from reeftwin.twin.twin import Twin
 
 LEARNED = elements_of("thrust_residual")
 """These mean nothing one by one, so tables for reading leave them out."""
@@ -38,7 +38,6 @@ class Standing(StrEnum):
 
 
 def parameter_frame(twin: Twin) -> pd.DataFrame:
-    """By parameter: `value`, the 95% interval's `low` and `high`, `unit` and `standing`."""
     intervals = twin.ensemble.intervals if twin.ensemble else {}
     low, high = np.transpose([intervals.get(name, (np.nan, np.nan)) for name in NAMES])
     columns = {
@@ -68,19 +67,26 @@ def parameter_table(twin: Twin, **others: Twin) -> pd.DataFrame:
     return table[~LEARNED]
 
 
+def motor_shares(twin: Twin) -> Floats:
+    """(member, motor): each one's gain over the median of the others in its group."""
+    gains = as_records(twin.members)["motor_gain"][:, : len(FACTORS[twin.frame])]
+    return np.column_stack(
+        [
+            own / np.maximum(np.median(np.delete(group, motor, axis=1), axis=1), 1e-6)
+            for group in np.hsplit(gains, [HORIZONTAL_MOTORS])
+            for motor, own in enumerate(group.T)
+        ]
+    )
+
+
 def warnings_about(twin: Twin) -> list[str]:
     """What a fit says of the vehicle itself, a line each."""
-    lines, gains = [], as_records(twin.members)["motor_gain"][:, : len(FACTORS[twin.frame])]
-    for first, group in zip(
-        (0, HORIZONTAL_MOTORS), np.hsplit(gains, [HORIZONTAL_MOTORS]), strict=True
-    ):
-        for motor, own in enumerate(group.T):
-            shares = own / np.maximum(np.median(np.delete(group, motor, axis=1), axis=1), 1e-6)
-            if np.quantile(shares, 0.975) < _WEAK_MOTOR:
-                lines.append(
-                    f"Check motor {first + motor + 1}: it gives {np.median(shares):.0%} of the "
-                    "thrust of the others in its group."
-                )
+    lines = [
+        f"Check motor {motor}: it gives {np.median(shares):.0%} of the thrust of the others in its "
+        "group."
+        for motor, shares in enumerate(motor_shares(twin).T, start=1)
+        if np.quantile(shares, 0.975) < _WEAK_MOTOR
+    ]
     if changed := [
         name
         for name in (twin.history.changed if twin.history else ())
@@ -101,7 +107,7 @@ def _standings(twin: Twin) -> list[Standing]:
     ensemble, history = twin.ensemble, twin.history
     if ensemble is None:
         return [Standing.FIXED if history else Standing.NO_INTERVAL] * len(NAMES)
-    omitted = omitted_from(history.structure) if history else np.zeros(len(NAMES), dtype=bool)
+    omitted = history.structure.omitted if history else np.zeros(len(NAMES), dtype=bool)
     room = np.abs(standardise([LOWER, UPPER]) - standardise(twin.vector)).min(axis=0)
 
     def standing(index: int, name: str) -> Standing:

@@ -6,13 +6,11 @@ from matplotlib.figure import Figure
 
 from reeftwin.core.ardusub import FACTORS, MOTORS, PWM_NEUTRAL, PWM_SPAN
 from reeftwin.core.mixer import HORIZONTAL_MOTORS
-from reeftwin.identification.standing import LEARNED, Standing, parameter_frame
-from reeftwin.identification.unknowns import PHYSICAL_TERMS, RESIDUAL
-from reeftwin.twin import Twin, load_twin
-from reeftwin.twin.history import History
+from reeftwin.twin.history import PHYSICAL_TERMS, RESIDUAL, History
 from reeftwin.twin.parameters import standardise
+from reeftwin.twin.standing import LEARNED, Standing, parameter_frame
 from reeftwin.twin.thrusters import installed_thrust
-from reeftwin.twin.twin import BUILT_IN
+from reeftwin.twin.twin import BUILT_IN, Twin, load_twin
 
 _SHOWN_WIDTHS = 5
 _STANDING_COLOURS = {

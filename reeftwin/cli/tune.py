@@ -1,0 +1,72 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from reeftwin.cli.options import (
+    Agents,
+    Algo,
+    Device,
+    Episodes,
+    Force,
+    Json,
+    Obs,
+    RecipeFile,
+    Scheduler,
+    Seed,
+    Storage,
+    TaskName,
+    TrainingTank,
+    TrainingTwin,
+)
+from reeftwin.cli.output import print_json, print_table
+
+
+def command(
+    task: TaskName,
+    out: Annotated[
+        Path, typer.Option(metavar="RECIPE.toml", help="Where to save the best settings.")
+    ] = Path("recipe.toml"),
+    twin: TrainingTwin = None,
+    tank: TrainingTank = None,
+    algo: Algo = None,
+    obs: Obs = None,
+    agents: Agents = None,
+    recipe: RecipeFile = None,
+    trials: Annotated[int, typer.Option(min=1, metavar="N", help="Trainings to try.")] = 24,
+    steps: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="For each. [default: a quarter of train's]"),
+    ] = None,
+    episodes: Episodes = 200,
+    seed: Seed = 0,
+    scheduler: Scheduler = None,
+    storage: Storage = None,
+    device: Device = "cpu",
+    json: Json = False,
+    force: Force = False,
+) -> None:
+    """Search for hyperparameters and reward weights. The same command resumes."""
+    from reeftwin.policies import tune
+    from reeftwin.policies.recipe import options_over
+
+    result = tune(
+        task,
+        out,
+        trials=trials,
+        episodes=episodes,
+        seed=seed,
+        scheduler=scheduler,
+        storage=storage,
+        device=device,
+        force=force,
+        **options_over(
+            recipe, twin=twin, tank=tank, algo=algo, obs=obs, agents=agents, steps=steps
+        ),
+    )
+    if json:
+        print_json(result.summary())
+        return
+    print(result.description(), end="\n\n")
+    print_table(result.table())
+    print(f"Saved {out}, for reeftwin train --recipe")

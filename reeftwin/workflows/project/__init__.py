@@ -1,0 +1,1 @@
+"""A project: one folder, in which `loop` repeats record, identify, train, fly and gap."""
