@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.servers import dask_cluster, postgres_programs, postgres_server
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
@@ -35,3 +37,19 @@ def reeftwin():
         return subprocess.run(command, capture_output=True, text=True, check=False, **options)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    with dask_cluster() as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not postgres_programs():
+        if os.environ.get("CI"):
+            pytest.fail("CI needs PostgreSQL")
+        pytest.skip("PostgreSQL isn't installed")
+    with postgres_server() as url:
+        yield url

@@ -114,7 +114,8 @@ class _Training:
         self._plan, self._twin, self._continuing = plan, twin, earlier is not None
         self._first_step = earlier.info.steps if earlier else 0
         torch.manual_seed(plan.made_by.seed)
-        self._network = resumed.network if resumed else plan.new_network()
+        with one_torch_thread():  # Or the first weights would depend on the number of cores.
+            self._network = resumed.network if resumed else plan.new_network()
         if earlier and not resumed:
             self._network.load_state_dict(earlier.network.state_dict())
         before = resumed or earlier

@@ -17,7 +17,7 @@ from tests.identification.support import POSES_ONLY, VEHICLE, noisy
 from tests.support import run_of, simulated_log
 
 SHORT = run_of(noisy(simulated_log(VEHICLE, 13, effort=1)))
-TRIALS = 14  # Past the opening moves, so that the sampler has its say.
+TRIALS = 16  # Past the opening moves, so that the sampler has its say.
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ def test_the_parts_that_a_vehicle_has_are_chosen_and_the_others_are_not():
     gains = (1, 1, 0.7, 1, 1, 1, 1, 1)
     vehicle = VEHICLE.with_parameters(drag_centre=(0, 0.02, -0.03, 0, 0, 0), motor_gain=gains)
     log = simulated_log(vehicle, 60, effort=1, push=(1.5, -0.8, 0))
-    twin = identify(run_of(noisy(log), POSES_ONLY), trials=12).twin
+    twin = identify(run_of(noisy(log), POSES_ONLY), trials=14).twin
 
     structure = twin.history.structure
     assert set(structure.terms) == {"munk_moment", "coupled_damping", "separate_gains"}
@@ -49,7 +49,7 @@ def test_a_residual_is_learned_where_physics_lacks_the_effect():
     shares = np.zeros((6, 7))
     shares[2, 6] = -0.08  # The horizontal jets suck the hull down.
     vehicle = VEHICLE.with_parameters(thrust_residual=tuple(shares.ravel()))
-    twin = identify(run_of(noisy(simulated_log(vehicle, 40, effort=1))), trials=12).twin
+    twin = identify(run_of(noisy(simulated_log(vehicle, 40, effort=1))), trials=14).twin
     assert "learned_residual" in twin.history.structure.terms
     assert twin.record["thrust_residual"].reshape(6, 7)[2, 6] == pytest.approx(-0.08, abs=0.03)
 
@@ -61,7 +61,7 @@ def test_an_interrupted_study_resumes_to_the_same_twin_with_other_workers(
 
     def counted(blocks):
         calls.append(blocks)
-        if len(calls) in (5, 14):  # In the midst of an opening move, and of a sampled trial.
+        if len(calls) in (6, 17):  # In the midst of an opening move, and of a sampled trial.
             raise KeyboardInterrupt
         return real(blocks)
 
@@ -72,6 +72,25 @@ def test_an_interrupted_study_resumes_to_the_same_twin_with_other_workers(
         assert not out.exists()
     assert identify(SHORT, out, trials=TRIALS, workers=3).twin == finished[0]
     assert len(calls) == TRIALS + 2
+
+
+def test_a_cluster_gives_the_same_twin_though_a_worker_dies(
+    finished, cluster, postgres, tmp_path, monkeypatch, capfd
+):
+    address, real, out = cluster.have(2), optuna.Study.add_trial, tmp_path / "twin.json"
+
+    def adding(study, trial):
+        if trial.user_attrs["place"] == 4:  # The rest of that wave is under way.
+            cluster.workers[0].kill()
+        real(study, trial)
+
+    monkeypatch.setattr(optuna.Study, "add_trial", adding)
+    assert (
+        identify(SHORT, out, trials=TRIALS, scheduler=address, storage=postgres).twin == finished[0]
+    )
+    assert cluster.workers[0].poll() is not None
+    assert list(tmp_path.iterdir()) == [out]
+    assert "w0rd" not in "".join([out.read_text(), *capfd.readouterr()])
 
 
 def test_other_inputs_start_another_study_in_the_same_file(tmp_path):

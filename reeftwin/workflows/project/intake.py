@@ -50,12 +50,11 @@ def _entry_for(lab: Lab, name: str) -> RunEntry:
         note(f"Not fitting {name}: {cause}")
         return RunEntry(configuration=ledger.current, unusable=cause)
     ledger.simulated, named = run.info.simulated, run.info.configuration
-    if named and purpose_of(name) is None:  # The lab's word is taken.
-        ledger.switch_to(named)
-    elif named in ledger.configurations.keys() - {ledger.current}:  # From before a change of name.
-        return RunEntry(configuration=named, digest=run.digest)
-    else:
-        _look_for_change(lab, run)
+    if named and (purpose_of(name) is None or named != ledger.current):  # Its word is taken.
+        if not (ledger.declared or lab.project.vehicle or ledger.virtual):
+            ledger.switch_to(named)  # Nothing else says how the vehicle is now.
+        return RunEntry(configuration=ledger.add(named), digest=run.digest)
+    _look_for_change(lab, run)
     return RunEntry(configuration=ledger.current, digest=run.digest)
 
 

@@ -183,11 +183,16 @@ class Ledger(Document):
     def switch_to(self, name: str | None, **facts: Any) -> None:
         """Make `name` the current configuration. With None, it is a new one with a number."""
         numbered = (f"config-{n}" for n in range(len(self.configurations) + 1, 10**6))
-        name = name or next(each for each in numbered if each not in self.configurations)
+        self.current = self.add(
+            name or next(each for each in numbered if each not in self.configurations), **facts
+        )
+
+    def add(self, name: str, **facts: Any) -> str:
+        """If it is new, it starts from the current configuration's twin."""
         if name not in self.configurations:
             origin = self.best_twin(self.current) if self.current else None
             self.configurations[name] = Configuration(origin=origin, **facts)
-        self.current = name
+        return name
 
 
 def stem_of(number: int) -> str:
