@@ -16,7 +16,7 @@ import pandas as pd
 from reeftwin.hil.virtual_tank import SpawnedTank, TankSettings, spawn_tank
 
 LAYOUTS = 20
-DIVE_SPEED = 5
+DIVE_SPEED = 3
 FLIGHT_SPEED = 2.5  # The computer's own delays count this many times over.
 
 

@@ -1,14 +1,15 @@
 """`tune`: a search for the hyperparameters and reward weights that train the best policy."""
 
+import copy
 import hashlib
 import itertools
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import optuna
 import pandas as pd
-from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
+from optuna.distributions import FloatDistribution, IntDistribution
 from optuna.trial import FrozenTrial
 
 from reeftwin.core.cluster import mapping_on
@@ -26,6 +27,8 @@ from reeftwin.policies.recipe import Recipe
 from reeftwin.policies.tasks import task_named, with_task
 from reeftwin.policies.training import carry_out
 
+_Range: TypeAlias = FloatDistribution | IntDistribution
+
 TRIALS = 24
 
 _WAVE = 8
@@ -33,7 +36,7 @@ _SHARE_OF_STEPS = 0.25
 _PACE_WEIGHT = 0.1  # Taking twice the expert's time costs this much success.
 _TUNING_STREAM = 2  # Keeps these layouts apart from those of `evaluate`.
 _WEIGHT_RANGE = 3.0
-_RANGES: dict[str, BaseDistribution] = {
+_RANGES: dict[str, _Range] = {
     "learning_rate": FloatDistribution(2e-4, 5e-3, log=True),
     "gamma": FloatDistribution(0.95, 0.995),
     "gae_lambda": FloatDistribution(0.7, 0.98),
@@ -140,10 +143,12 @@ def tune(
     return Tuning(recipe, table)
 
 
-def _space(plan: PolicyInfo) -> tuple[dict[str, BaseDistribution], dict[str, Any]]:
+def _space(plan: PolicyInfo) -> tuple[dict[str, _Range], dict[str, Any]]:
     """The range and the first value of each choice. A weight keeps its sign, and zero stays so."""
     first: dict[str, Any] = dict(plan.hyperparameters.given)
-    space = {name: _RANGES[name] for name in first}
+    space = {name: copy.copy(_RANGES[name]) for name in first}
+    for name, each in space.items():
+        each.low, each.high = min(each.low, first[name]), max(each.high, first[name])
     for term, weight in plan.setup.settings["rewards"].items():
         if weight:
             ends = sorted((weight / _WEIGHT_RANGE, weight * _WEIGHT_RANGE))
@@ -163,7 +168,7 @@ def _applied(order: Order, choices: dict[str, Any]) -> Order:
 
 def _score(
     order: Order,
-    space: dict[str, BaseDistribution],
+    space: dict[str, _Range],
     episodes: int,
     device: str,
     trial: optuna.Trial,
@@ -174,7 +179,7 @@ def _score(
     choices = {
         name: trial.suggest_int(name, each.low, each.high)
         if isinstance(each, IntDistribution)
-        else trial.suggest_float(name, each.low, each.high, log=each.log)  # type: ignore[attr-defined]
+        else trial.suggest_float(name, each.low, each.high, log=each.log)
         for name, each in space.items()
     }
     try:

@@ -1,14 +1,10 @@
 from reeftwin.datasets import load_run
 from reeftwin.policies import load_policy
 from reeftwin.twin import load_twin
-from reeftwin.workflows import demo
 
 
-def test_the_demo_closes_the_gap_and_keeps_what_was_there(tmp_path):
-    (tmp_path / "report.html").write_text("an earlier report")
-
-    result = demo(tmp_path, seconds=40, steps=64)
-
+def test_the_demo_closes_the_gap_and_keeps_what_was_there(demonstrated):
+    result, tmp_path = demonstrated, demonstrated.report.parents[1]
     before, after = result.table.loc["position gap (mm)"].astype(float)
     assert after < before / 5
     assert (tmp_path / "report.html").read_text() == "an earlier report"

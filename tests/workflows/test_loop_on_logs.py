@@ -22,15 +22,6 @@ from tests.support import POSE, run_of
 from tests.workflows.support import BALLASTED, QUICK, TRAINING, drop, log_of, project_in, stamps
 
 
-@pytest.fixture(scope="module")
-def first_round(tmp_path_factory):
-    folder = project_in(tmp_path_factory.mktemp("project"), QUICK + TRAINING)
-    drop(folder, "tuesday", 1)
-    drop(folder, "friday", 2)
-    loop(folder)
-    return folder
-
-
 @pytest.fixture
 def project(first_round, tmp_path):
     """A copy, which also shows that a project can be moved."""
