@@ -130,12 +130,10 @@ def identify(
 
 
 def require_fittable(run: Run, twin: Twin) -> None:
-    """Raise if the run isn't worth fitting, or if `identify` would refuse it."""
+    """Raise if `identify` would refuse the run."""
     require_same_frame(twin, run)
-    left_out = _check_motion(run)
-    if not (quality := check(run)).worth_fitting:
-        raise ReeftwinError(" ".join(quality.findings()))
-    cut_blocks([run], [left_out])
+    cut_blocks([run], [_check_motion(run)])
+    measure_gap(twin, [run])
 
 
 def gap(

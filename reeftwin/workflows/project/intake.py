@@ -5,7 +5,7 @@ import re
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import writing
 from reeftwin.core.progress import note
-from reeftwin.datasets import Run
+from reeftwin.datasets import Run, check
 from reeftwin.datasets.run import RUN_FILE, RunInfo
 from reeftwin.identification import gap
 from reeftwin.identification.changes import CLEARLY_BETTER, moved_since
@@ -54,7 +54,8 @@ def _entry_for(lab: Lab, name: str) -> RunEntry:
         if not (ledger.declared or lab.project.vehicle or ledger.virtual):
             ledger.switch_to(named)  # Nothing else says how the vehicle is now.
         return RunEntry(configuration=ledger.add(named), digest=run.digest)
-    _look_for_change(lab, run)
+    if check(run).worth_fitting:
+        _look_for_change(lab, run)
     return RunEntry(configuration=ledger.current, digest=run.digest)
 
 
@@ -68,6 +69,9 @@ def _require_usable(lab: Lab, run: Run) -> None:
     others = ledger.usable_runs(ledger.current)
     if others and RunInfo.read(lab.run_folder(others[0]) / RUN_FILE).frame != run.info.frame:
         raise ReeftwinError(f"it is of the {run.info.frame} frame, and {others[0]} is not")
+    # A flight may be short, since it judges no twin.
+    if purpose_of(run.name) != "flight" and not (quality := check(run)).worth_fitting:
+        raise ReeftwinError(" ".join(quality.findings()))
     require_fittable(run, lab.twin(None, run))
 
 

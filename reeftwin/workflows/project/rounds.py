@@ -34,7 +34,8 @@ def begin_round(lab: Lab) -> Round | None:
         if not new or len(usable) < 2:
             continue
         seen = lab.twin(ledger.best_twin(name), lab.run(new[0])).fitted_on
-        if unseen := [each for each in new if ledger.runs[each].digest not in seen]:
+        dives = [each for each in new if purpose_of(each) != "flight"]
+        if unseen := [each for each in dives if ledger.runs[each].digest not in seen]:
             held_out = ([each for each in unseen if purpose_of(each) == "check"] or unseen)[-1]
             usable.remove(held_out)
             number = len(ledger.rounds) + 1
