@@ -1,5 +1,6 @@
 """The `reeftwin` command. Each module imports the library only when it runs, to start quickly."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -78,5 +79,6 @@ def main() -> None:
     try:
         app(prog_name="reeftwin")
     except (ReeftwinError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        # A database's URL may have been typed where a file's name belongs.
+        print("error:", re.sub(r"(:/+[^:/@\s]*):\S*@", r"\1:***@", str(error)), file=sys.stderr)
         sys.exit(1)

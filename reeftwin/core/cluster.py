@@ -75,6 +75,8 @@ def _awaited(client: Any, future: Any) -> bytes:
         try:
             return future.result(timeout=_PATIENCE_SECONDS)
         except TimeoutError:
+            if future.done():  # Then it was the job's own error.
+                return future.result()
             if not client.nthreads():
                 note("Waiting for a worker; `dask worker ADDRESS` starts one")
 

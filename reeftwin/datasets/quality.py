@@ -78,6 +78,8 @@ class Quality(Shown):
         """The verdict, then what weakens the run, in plain words."""
         verdict = "Worth fitting" if self.worth_fitting else "Not worth fitting"
         found = [f"{verdict}: {self.usable_seconds:.0f} s of {self.run.duration:.0f} s are usable."]
+        if self.usable_seconds < _ENOUGH_SECONDS:
+            found.append(f"A run should have over {_ENOUGH_SECONDS:g} s that are usable.")
         found += [f"Left out: {line}." for line in describe(self.left_out)]
         if "pose" not in self.streams:
             found.append("A fit needs poses: import the motion-capture file with this log.")

@@ -22,7 +22,7 @@ from reeftwin.hil.rig import Rig
 from reeftwin.hil.safety.fence import Fence
 from reeftwin.hil.safety.limits import COAST_AFTER, COAST_AFTER_LOSS, PILOT_TIMEOUT, SafetyLimits
 from reeftwin.hil.safety.preflight import NEUTRAL
-from reeftwin.hil.safety.stopping import Stopped, TakenOver
+from reeftwin.hil.safety.stopping import Interrupted, Stopped, TakenOver
 from reeftwin.hil.safety.watchdog import Watchdog
 from reeftwin.twin import Twin
 from reeftwin.twin.autopilot import PERIOD, SETPOINT, Autopilot, Limits
@@ -115,7 +115,7 @@ class Control:
         self._await_tick()
         telemetry = self.rig.vehicle.telemetry
         if how := self.interrupted():
-            raise Stopped(f"stopped by {how}")
+            raise Interrupted(f"stopped by {how}")
         self._watchdog.check_vehicle(self.now)
         pose: Floats = _NO_POSE
         gyro = telemetry.gyro
@@ -232,7 +232,7 @@ class Control:
         # ArduSub arms with the sticks wherever they were left, so they are centred first.
         self._keep_neutral(0.2)
         if how := self.interrupted():
-            raise Stopped(f"stopped by {how}")
+            raise Interrupted(f"stopped by {how}")
         if telemetry.armed or telemetry.mode != MANUAL:
             raise TakenOver("someone armed the vehicle or changed its mode after the checks")
         rig.vehicle.arm()

@@ -1,7 +1,7 @@
 """One armed outing, from the checks before it to the saved run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import rich.prompt
@@ -15,7 +15,7 @@ from reeftwin.datasets.alignment.turns import gyro_lag
 from reeftwin.hil.control import Control
 from reeftwin.hil.safety import pulses
 from reeftwin.hil.safety.preflight import check_before_arming, pilot_failsafe
-from reeftwin.hil.safety.stopping import Stopped, interruptions
+from reeftwin.hil.safety.stopping import Interrupted, Stopped, interruptions
 
 Confirm = Callable[[str], bool]
 
@@ -27,6 +27,8 @@ class Ending:
     reason: str
     planned: bool
     """False if a fault or a person cut it short."""
+    interrupted: bool = False
+    """Whether a key or a signal did."""
 
 
 def sortie(
@@ -51,7 +53,7 @@ def sortie(
                     _pulse(control)
                     ending = Ending(fly(), planned=True)
         except Stopped as stop:
-            ending = Ending(str(stop), planned=False)
+            ending = Ending(str(stop), planned=False, interrupted=isinstance(stop, Interrupted))
         except BaseException as error:
             ending = Ending(f"an error: {type(error).__name__}: {error}", planned=False)
             raise
@@ -59,7 +61,7 @@ def sortie(
             assert ending is not None
             if control.unconfirmed:
                 warning = "the vehicle didn't confirm that it disarmed: treat it as armed"
-                ending = Ending(f"{ending.reason}; {warning}", planned=False)
+                ending = replace(ending, reason=f"{ending.reason}; {warning}", planned=False)
             rig.end_run(ending.reason)
     return ending
 

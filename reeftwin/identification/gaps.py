@@ -1,7 +1,7 @@
 """The gap: how far a twin's predictions end up from what was measured."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -163,14 +163,14 @@ class Gap(Shown):
         return breakdown.in_context(self.windows, self.runs)
 
     def by_axis(self) -> Section:
-        return breakdown.by_axis(self.to_frame())
+        return self._labelled(breakdown.by_axis(self.to_frame()))
 
     def by_speed(self) -> Section:
-        return breakdown.by_speed(self.to_frame())
+        return self._labelled(breakdown.by_speed(self.to_frame()))
 
     def by_place(self) -> Section:
         tank = next((run.info.tank for run in reversed(self.runs) if run.info.tank), None)
-        return breakdown.by_place(self.to_frame(), tank)
+        return self._labelled(breakdown.by_place(self.to_frame(), tank))
 
     # The report builds on this module, so these import it late.
 
@@ -178,7 +178,7 @@ class Gap(Shown):
         """The windows that are furthest off, and the motion around the very worst."""
         from reeftwin.identification.report.motion import worst_section
 
-        return worst_section(self, breakdown.worst(self.to_frame(), count))
+        return self._labelled(worst_section(self, breakdown.worst(self.to_frame(), count)))
 
     def advice(self) -> Section:
         """What to do next."""
@@ -190,6 +190,9 @@ class Gap(Shown):
         from reeftwin.identification.report.sections import headline_sections
 
         return headline_sections(self, self)
+
+    def _labelled(self, section: Section) -> Section:
+        return replace(section, title=section.title + " (simulated)" * self.simulated)
 
 
 def measure_gap(twin: Twin, runs: Sequence[Run], horizon: float = DEFAULT_HORIZON) -> Gap:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from scipy.stats import sem
+from scipy.stats import binomtest, sem
 
+from reeftwin.core.arrays import Floats
 from reeftwin.core.cluster import mapping_on
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike
@@ -62,7 +63,7 @@ class Comparison(Shown):
         figure = Figure(figsize=(10, 1.2 + 0.45 * len(groups)), layout="constrained")
         left, right = figure.subplots(1, 2, sharey=True)
         rows, success = np.arange(len(groups)), [each[self.success] for each in groups.values()]
-        reach = [1.96 * sem(each) if len(each) > 1 else 0.0 for each in success]
+        reach = np.abs([_interval(each) - each.mean() for each in success]).T
         left.errorbar([each.mean() for each in success], rows, xerr=reach, fmt="o", capsize=3)
         seconds = [each["seconds"] for each in groups.values()]
         right.boxplot(seconds, positions=rows, orientation="horizontal", widths=0.5)
@@ -129,6 +130,13 @@ def compare(
     if plot is not None:
         save_figure(result.figure(), plot, force)
     return result
+
+
+def _interval(values: pd.Series) -> Floats:
+    """Of their mean. Successes get Wilson's, which isn't empty when all are alike."""
+    if values.isin((0, 1)).all():
+        return np.array(binomtest(int(values.sum()), len(values)).proportion_ci(method="wilson"))
+    return values.mean() + np.array([-1.96, 1.96]) * (sem(values) if len(values) > 1 else 0)
 
 
 def _by_name(folders: list[Path]) -> dict[str, Path]:

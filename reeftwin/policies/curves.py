@@ -17,11 +17,12 @@ def curves_figure(curves: Mapping[str, pd.DataFrame], metric: str) -> Figure:
     for axes, (column, label) in zip(
         figure.subplots(1, 2, sharex=True), labels.items(), strict=True
     ):
-        for name, curve in curves.items():
-            axes.plot(curve["steps"], curve.reindex(columns=[column]), label=name)
+        for curve in curves.values():
+            axes.plot(curve["steps"], curve.reindex(columns=[column]))
         axes.set(xlabel="steps", ylabel=label)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.grid(alpha=0.3)
-    figure.axes[0].legend()
+    for name in figure.axes[0].legend(figure.axes[0].lines, list(curves)).get_texts():
+        name.set_parse_math(False)
     figure.suptitle("While training, with its exploration and its layouts (simulated)")
     return figure

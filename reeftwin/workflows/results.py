@@ -40,15 +40,16 @@ class Results(Shown):
         return load_twin(self._some(self.twin_files, "twin")[-1])
 
     @property
+    def twins_runs(self) -> list[Run]:
+        """Those of the twin's configuration."""
+        named = self.twin.configuration
+        return [run for run in self.runs if named in (None, run.info.configuration)]
+
+    @property
     def unseen_runs(self) -> list[Run]:
-        """Those of the twin's configuration that it wasn't fitted to."""
+        """Those of them that it wasn't fitted to."""
         twin = self.twin
-        unseen = [
-            run
-            for run in self.runs
-            if run.digest not in twin.fitted_on
-            and twin.configuration in (None, run.info.configuration)
-        ]
+        unseen = [run for run in self.twins_runs if run.digest not in twin.fitted_on]
         if not unseen:
             raise ReeftwinError(
                 f"{self.folder}: {twin.name} was fitted to every run of its configuration, which "

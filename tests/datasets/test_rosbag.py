@@ -278,7 +278,7 @@ def test_other_frames_and_outputs_out_of_range_are_refused(read, table):
 
 def test_without_rosbags_the_message_says_how_to_install_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "rosbags", None)
-    with pytest.raises(ReeftwinError, match=r'pip install "reeftwin\[ros\]"'):
+    with pytest.raises(ReeftwinError, match=r'pip install "\.\[ros\]"'):
         rosbag.read(tmp_path, Hints())
 
 

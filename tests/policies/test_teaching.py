@@ -10,7 +10,7 @@ from torch.nn.functional import conv2d
 
 from reeftwin.policies import load_policy, make_vec_env
 from reeftwin.policies.episodes import Setup
-from reeftwin.policies.learning import dagger
+from reeftwin.policies.learning import dagger, polishing
 from reeftwin.policies.learning.journal import Journal
 from reeftwin.policies.learning.lesson import Lesson
 from reeftwin.policies.learning.teaching import TeachingVecEnv
@@ -18,7 +18,7 @@ from reeftwin.policies.networks import Eye, Pupil, Vision
 from reeftwin.policies.tasks.coral import Coral
 from reeftwin.policies.threads import one_torch_thread
 from reeftwin.twin import load_twin
-from reeftwin.twin.camera import CLASSES
+from reeftwin.twin.camera import CLASSES, CameraSettings
 
 STORED = Path(__file__).parents[1] / "formats" / "v1" / "policy"
 
@@ -76,3 +76,23 @@ def test_a_pupil_comes_to_act_as_its_teacher_does():
     with one_torch_thread():
         dagger.learn(pupil, replace(lesson, worlds_as=TeachingVecEnv))
     assert disagreement() < 0.3 * before
+
+
+def test_polishing_moves_a_pupil_towards_what_pays():
+    class PaysForTurning(TeachingVecEnv):
+        def step(self, actions):
+            observed, _, dones, infos = super().step(actions)
+            return observed, (actions[:, 2] - actions[:, 0]).astype(np.float32), dones, infos
+
+    setup = Setup.create("coral", obs="camera", camera=CameraSettings(width=8, height=8))
+    rows = TeachingVecEnv(setup, load_twin(), 16, seed=1)
+    seen = {name: torch.tensor(each) for name, each in rows.reset().items()}
+    torch.manual_seed(0)
+    pupil = Pupil(load_policy(STORED).network, rows.observation_space, Vision(memory=32))
+    before = pupil.decide(seen, torch.zeros(16, 32))[0]
+    journal = Journal(Coral, 0, pd.DataFrame())
+    lesson = Lesson(setup, load_twin(), 30_000, 0, 0, torch.device("cpu"), journal)
+    with one_torch_thread():
+        polishing.learn(pupil, replace(lesson, worlds_as=PaysForTurning))
+    surge, sway, turn = (pupil.decide(seen, torch.zeros(16, 32))[0] - before).mean(0).tolist()
+    assert min(turn, -surge) > max(abs(sway), 0.01)

@@ -1,9 +1,12 @@
 """The loop with a vehicle: the virtual tank's, also standing in for a real one."""
 
+from contextlib import nullcontext
+
 import pytest
 
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.datasets import load_run
+from reeftwin.hil import sortie
 from reeftwin.hil.virtual_tank import TankSettings, spawn_tank
 from reeftwin.twin.plan import load_plan
 from reeftwin.workflows import loop, status
@@ -25,6 +28,13 @@ def test_a_round_in_the_virtual_tank_ends_at_the_target(tmp_path):
     assert played.gap.twin.position_mm < played.gap.first_twin.position_mm / 2
     assert load_plan(tmp_path / played.plan).twin.name == "round-01"
     assert result.ledger.new_runs("config-1") == [played.flight.run]
+
+
+def test_a_key_stops_the_loop_and_not_only_the_dive(tmp_path, monkeypatch):
+    monkeypatch.setattr(sortie, "interruptions", lambda keys: nullcontext(lambda: "a key"))
+    result = loop(project_in(tmp_path, "[virtual_tank]\nspeed = 3"))
+    assert "stopped by a key" in result.stopped
+    assert [path.name for path in (tmp_path / "runs").iterdir()] == ["round-01-dive"]
 
 
 def test_a_real_vehicle_is_armed_only_on_a_yes_and_never_again_after_a_fault(tmp_path):

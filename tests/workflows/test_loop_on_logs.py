@@ -117,6 +117,53 @@ def test_bad_and_repeated_logs_are_set_aside_and_a_mended_one_is_taken(project):
     assert loop(project).ledger.rounds[-1].held_out == "monday-2"
 
 
+def test_a_log_that_is_imported_again_keeps_its_configuration_and_stays_seen(project):
+    project_in(project, f'configuration = "gripper"\n{QUICK}[logs]\nbody = "rov"')
+    before = stamps(project)
+    assert len(loop(project).ledger.rounds) == 1 and stamps(project) == before
+
+    log_of(1).iloc[10:].to_csv(project / "inbox/tuesday.csv", index=False)
+    played = loop(project).ledger.rounds[-1]
+    assert (played.configuration, played.fitted, played.held_out) == (
+        "config-1",
+        ["tuesday-2"],
+        "friday",
+    )
+
+
+def test_a_flight_that_a_fault_cut_short_is_not_fitted(project):
+    run_of(log_of(3).iloc[:200], ended="motor 3 is reversed").save(project / "runs/round-01-flight")
+    assert loop(project).ledger.runs["round-01-flight"].unusable
+
+
+def test_real_logs_are_taken_once_the_simulated_run_before_them_is_removed(tmp_path):
+    run_of(log_of(1), simulated=True).save(project_in(tmp_path) / "runs/demo")
+    loop(tmp_path)
+    drop(tmp_path, "real", 2)
+    assert "simulated" in loop(tmp_path).ledger.runs["real"].unusable
+    shutil.rmtree(tmp_path / "runs/demo")
+    assert loop(tmp_path).ledger.usable_runs("config-1") == ["real"]
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+def test_a_policy_follows_the_projects_settings_and_goes_on_if_it_can(project, deleted):
+    project_in(project, QUICK + '[train]\ntask = "coral"\nalgo = "ppo"\nsteps = 256')
+    if deleted:
+        shutil.rmtree(project / "policies/round-01")
+    drop(project, "monday", 3)
+    info = load_policy(loop(project).policy).info
+    assert (info.steps, info.setup.settings["healthy"]) == (256 if deleted else 256 + 64, 5)
+
+
+def test_a_slip_in_the_ledger_is_named_and_a_password_is_not(project, reeftwin):
+    path = project / "ledger.json"
+    path.write_text(path.read_text().replace('"current": "config-1"', '"current": "config1"'))
+    with pytest.raises(ReeftwinError, match="no configuration is named 'config1'"):
+        status(project)
+    shown = reeftwin("status", "postgresql://lab:w0rd@127.0.0.1/db").stderr
+    assert "no such project" in shown and "w0rd" not in shown
+
+
 def test_a_run_whose_folder_was_removed_is_not_fitted(project):
     project_in(project, QUICK)
     shutil.rmtree(project / "runs/tuesday")

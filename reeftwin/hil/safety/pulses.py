@@ -45,7 +45,7 @@ def pulse_sticks(seconds: float) -> Floats:
 
 def holding_sticks(risen: float, rising: float) -> Floats:
     """What keeps a heavy or light vehicle near the height where it began. Height needs no markers'
-    axes, and a push no stronger than a pulse's is safe even on reversed motors."""
+    axes. It adds at most a pulse's strength, since the motors may yet prove reversed."""
     heading_for = risen + _HOLD_SECONDS * rising
     astray = heading_for - np.clip(heading_for, -_FREE_DRIFT, _FREE_DRIFT)
     return np.clip(-_HOLD_GAIN * astray, -_STICK, _STICK) * (np.array(STICKS) == "up")

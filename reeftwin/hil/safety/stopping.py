@@ -11,6 +11,10 @@ class Stopped(Exception):
     """Control must end now. The message says why."""
 
 
+class Interrupted(Stopped):
+    """By a key or a signal."""
+
+
 class TakenOver(Stopped):
     """Someone else has the vehicle, so it is theirs to disarm."""
 

@@ -20,7 +20,7 @@ from reeftwin.twin.camera import CameraSettings
 _TEAM = 3
 _MEMORY = 128
 _LAYOUTS_TRIED = 512
-SHARE_TO_CONTINUE = 0.25
+_SHARE_TO_CONTINUE = 0.25
 
 
 class _Defaults(NamedTuple):
@@ -109,6 +109,14 @@ class Order(NamedTuple):
     def with_seed(self, seed: int) -> Self:
         return self.changed(made_by=self.plan.made_by.model_copy(update={"seed": seed}))
 
+    def going_on_from(self, folder: Path) -> Self:
+        """With these settings and fewer steps. It stays as it is if that network can't serve."""
+        earlier = load_policy(folder)
+        if Choices.of(earlier.info) != Choices.of(self.plan):
+            return self
+        plan = _continued(earlier, self.plan, max(round(self.plan.steps * _SHARE_TO_CONTINUE), 1))
+        return self._replace(plan=plan, earlier=earlier, earlier_folder=folder)
+
 
 def place_order(
     task: str,
@@ -173,12 +181,7 @@ def _plan(
     usual, inputs = _DEFAULTS[choices.algo, choices.way], {f"twin {twin.name}": twin.digest}
     kept = earlier.info.hyperparameters if earlier else Hyperparameters()
     hyperparameters = usual.hyperparameters.changed_by(kept).changed_by(hyperparameters)
-    if earlier:
-        made_by = Provenance(command="train", inputs=inputs | {"policy": earlier.digest}, seed=seed)
-        steps = earlier.info.steps + (steps or round(usual.steps * SHARE_TO_CONTINUE))
-        changes = {"setup": setup, "hyperparameters": hyperparameters, "steps": steps}
-        return earlier.info.model_copy(update=changes | {"made_by": made_by})
-    return PolicyInfo(
+    plan = PolicyInfo(
         setup=setup,
         algo=choices.algo,
         obs=choices.obs,
@@ -188,6 +191,20 @@ def _plan(
         steps=steps or usual.steps,
         made_by=Provenance(command="train", inputs=inputs, seed=seed),
     )
+    if earlier:
+        return _continued(earlier, plan, steps or round(usual.steps * _SHARE_TO_CONTINUE))
+    return plan
+
+
+def _continued(earlier: Policy, plan: PolicyInfo, steps: int) -> PolicyInfo:
+    inputs = plan.made_by.inputs | {"policy": earlier.digest}
+    changes = {
+        "layers": earlier.info.layers,
+        "vision": earlier.info.vision,
+        "steps": earlier.info.steps + steps,
+        "made_by": plan.made_by.model_copy(update={"inputs": inputs}),
+    }
+    return plan.model_copy(update=changes)
 
 
 def _changed(base: Setup, tank: Tank, settings: dict[str, Any], spread: float | None) -> Setup:

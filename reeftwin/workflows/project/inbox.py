@@ -22,7 +22,7 @@ _QTM_SUFFIX = "_6D"
 def import_inbox(lab: Lab) -> None:
     logs, settings = lab.ledger.logs, lab.project.logs
     body = settings.body or load_tank(lab.project.tank).vehicle_body
-    how = f"{settings.map and sha256(settings.map)} {settings.body}"
+    how = f"{settings.map and sha256(settings.map)} {body}"
     for name, paths in _dives(lab.folder / INBOX).items():
         fingerprint, earlier = _fingerprint(paths, how), logs.get(name)
         if earlier is None or earlier.fingerprint != fingerprint:
@@ -33,17 +33,27 @@ def import_inbox(lab: Lab) -> None:
             logs[name] = LogEntry(fingerprint=fingerprint, run=run, replaces=replaces)
             lab.save()  # First, so that a kill can't make it twice under two names.
         log = logs[name]
-        if log.run not in lab.ledger.runs and not lab.run_folder(log.run).exists():
+        if not (log.refused or log.run in lab.ledger.runs or lab.run_folder(log.run).exists()):
             note(f"Importing {name}")
             try:
                 _import(paths, lab.run_folder(log.run), settings.map, body)
-                log.refused = None
             except ReeftwinError as error:
                 log.refused = str(error).replace(f"{lab.folder / INBOX}", INBOX)
                 note(f"Not imported: {error}")
-        if not log.refused and log.replaces in lab.ledger.runs:
-            lab.ledger.runs[log.replaces].unusable = f"its files changed, and made {log.run}"
+        if log.replaces and not log.refused and log.run not in lab.ledger.runs:
+            _supersede(lab, log, log.replaces)
         lab.save()
+
+
+def _supersede(lab: Lab, log: LogEntry, earlier: str) -> None:
+    """Unless the samples are as they were, in which case nothing has to be done again."""
+    entry, new = lab.ledger.runs[earlier], log.run
+    if entry.unusable or lab.run(new).digest not in entry.digests[:1]:
+        entry.unusable, entry.clashes_with = f"its files changed, and made {new}", None
+    else:
+        log.run, log.replaces = earlier, None
+        lab.save()
+        shutil.rmtree(lab.run_folder(new))
 
 
 def _dives(inbox: Path) -> dict[str, list[Path]]:

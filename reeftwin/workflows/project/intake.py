@@ -23,10 +23,11 @@ def take_in_runs(lab: Lab) -> None:
     ledger, found = lab.ledger, (lab.folder / RUNS).glob(f"[!.]*/{RUN_FILE}")
     present = [file.parent.name for file in sorted(found, key=lambda file: file.stat().st_mtime)]
     for name, entry in ledger.runs.items():
-        if name not in present:
-            entry.unusable = _GONE
+        if entry.unusable in (None, _GONE):
+            entry.unusable = None if name in present else _GONE
     for name in present:
-        if name not in ledger.runs or ledger.runs[name].unusable == _GONE:
+        rival = ledger.runs[name].clashes_with if name in ledger.runs else None
+        if name not in ledger.runs or (rival and ledger.runs[rival].unusable):
             ledger.runs[name] = _entry_for(lab, name)
             lab.save()
         if not ledger.runs[name].unusable:
@@ -41,36 +42,49 @@ def purpose_of(name: str) -> str | None:
 
 
 def _entry_for(lab: Lab, name: str) -> RunEntry:
-    ledger = lab.ledger
+    ledger, rival = lab.ledger, None
     try:
         run = lab.run(name)
+        for rival, entry in ledger.runs.items():
+            if not entry.unusable and (cause := _clash(lab, run, rival)):
+                raise ReeftwinError(cause)
+        rival = None
         _require_usable(lab, run)
     except ReeftwinError as error:
         cause = str(error).removeprefix(f"{lab.run_folder(name)}: ").removeprefix(f"{name}: ")
         note(f"Not fitting {name}: {cause}")
-        return RunEntry(configuration=ledger.current, unusable=cause)
-    ledger.simulated, named = run.info.simulated, run.info.configuration
+        return RunEntry(configuration=ledger.current, unusable=cause, clashes_with=rival)
+    ledger.simulated, named, digests = run.info.simulated, run.info.configuration, [run.digest]
+    replaced = next((log.replaces for log in ledger.logs.values() if log.run == name), None)
+    if replaced and (earlier := ledger.runs[replaced]).digests:
+        configuration = ledger.add(named or earlier.configuration)
+        return RunEntry(configuration=configuration, digests=digests + earlier.digests)
     if named and (purpose_of(name) is None or named != ledger.current):  # Its word is taken.
-        if not (ledger.declared or lab.project.vehicle or ledger.virtual):
+        if named != ledger.current and not (
+            ledger.declared or lab.project.vehicle or ledger.virtual
+        ):
             ledger.switch_to(named)  # Nothing else says how the vehicle is now.
-        return RunEntry(configuration=ledger.add(named), digest=run.digest)
+            note(f"{name} is of {named}, which is now the current configuration")
+        return RunEntry(configuration=ledger.add(named), digests=digests)
     if check(run).worth_fitting:
         _look_for_change(lab, run)
-    return RunEntry(configuration=ledger.current, digest=run.digest)
+    return RunEntry(configuration=ledger.current, digests=digests)
+
+
+def _clash(lab: Lab, run: Run, other: str) -> str | None:
+    info = RunInfo.read(lab.run_folder(other) / RUN_FILE)
+    if run.digest in lab.ledger.runs[other].digests[:1]:
+        return f"it holds the same samples as {other}"
+    if info.simulated != run.info.simulated:
+        return f"only one of it and {other} is simulated"
+    return None if info.frame == run.info.frame else f"its frame is not that of {other}"
 
 
 def _require_usable(lab: Lab, run: Run) -> None:
-    ledger = lab.ledger
-    for name, entry in ledger.runs.items():
-        if entry.digest == run.digest and not entry.unusable:
-            raise ReeftwinError(f"it holds the same samples as {name}")
-    if ledger.simulated not in (None, run.info.simulated):
-        raise ReeftwinError("simulated runs and real ones are not of one vehicle")
-    others = ledger.usable_runs(ledger.current)
-    if others and RunInfo.read(lab.run_folder(others[0]) / RUN_FILE).frame != run.info.frame:
-        raise ReeftwinError(f"it is of the {run.info.frame} frame, and {others[0]} is not")
-    # A flight may be short, since it judges no twin.
-    if purpose_of(run.name) != "flight" and not (quality := check(run)).worth_fitting:
+    # A flight judges no twin, so it may be short, unless a fault made it so.
+    flights = [each.flight for each in lab.ledger.rounds if each.flight]
+    whole_flight = any(flight.run == run.name and flight.completed for flight in flights)
+    if not (whole_flight or (quality := check(run)).worth_fitting):
         raise ReeftwinError(" ".join(quality.findings()))
     require_fittable(run, lab.twin(None, run))
 

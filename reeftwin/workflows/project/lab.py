@@ -61,7 +61,7 @@ def opened_lab(project: PathLike) -> Iterator[Lab]:
         elif settings.configuration not in (None, ledger.declared):
             ledger.switch_to(settings.configuration)
         ledger.declared = settings.configuration
-        _sweep(folder)
+        _sweep(folder, ledger)
         yield Lab(folder, settings, ledger)
 
 
@@ -69,9 +69,11 @@ def errors_of(gap: Gap) -> Errors:
     return Errors(position_mm=gap.position_mm, attitude_deg=gap.attitude_deg)
 
 
-def _sweep(folder: Path) -> None:
+def _sweep(folder: Path, ledger: Ledger) -> None:
     """Remove the drafts that a killed loop left."""
     kinds = names.RUNS, names.TWINS, names.POLICIES, names.PLANS
     drafts = [each for kind in kinds for each in (folder / kind).glob(".round-*")]
+    imported = tuple(f".{log.run}." for log in ledger.logs.values())
+    drafts += [each for each in (folder / names.RUNS).glob(".*") if each.name.startswith(imported)]
     for draft in [*drafts, *folder.glob(f".{names.LEDGER_FILE}.*")]:
         shutil.rmtree(draft, ignore_errors=True)

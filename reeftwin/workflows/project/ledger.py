@@ -92,9 +92,12 @@ class Round(_Entry):
 
 class RunEntry(_Entry):
     configuration: str
-    digest: str | None = None
+    digests: list[str] = pydantic.Field(default_factory=list)
+    """Of its samples, and then of any earlier imports of the same dive."""
     unusable: str | None = None
     """Why it isn't fitted."""
+    clashes_with: str | None = None
+    """The run that makes it so, if another does."""
 
 
 class LogEntry(_Entry):
@@ -134,6 +137,15 @@ class Ledger(Document):
     runs: dict[str, RunEntry] = pydantic.Field(default_factory=dict)
     """In the order that they came."""
     rounds: list[Round] = pydantic.Field(default_factory=list)
+
+    @pydantic.model_validator(mode="after")
+    def _names_its_configurations(self) -> Self:
+        entries: list[RunEntry | Round] = [*self.runs.values(), *self.rounds]
+        named = {self.current, *(each.configuration for each in entries)} - {""}
+        if unknown := named - self.configurations.keys():
+            names = ", ".join(self.configurations)
+            raise ValueError(f"no configuration is named {min(unknown)!r}; there are: {names}")
+        return self
 
     @classmethod
     def of(cls, folder: Path) -> Self:

@@ -14,7 +14,7 @@ from reeftwin.workflows.project.inbox import import_inbox
 from reeftwin.workflows.project.intake import take_in_runs
 from reeftwin.workflows.project.lab import Lab, opened_lab
 from reeftwin.workflows.project.ledger import Round
-from reeftwin.workflows.project.outings import Declined, record_round
+from reeftwin.workflows.project.outings import Paused, record_round
 from reeftwin.workflows.project.overview import Status
 from reeftwin.workflows.project.rounds import Means, begin_round, finish_round
 
@@ -50,8 +50,8 @@ def loop(
         _check_ahead(lab, means)
         try:
             stopped = _play(lab, means, rounds or lab.project.stop.rounds)
-        except Declined:
-            stopped = "nothing was armed; `reeftwin loop` goes on from here"
+        except Paused as pause:
+            stopped = f"{pause}; `reeftwin loop` goes on from here"
         return Status(lab.folder, lab.ledger, stopped)
 
 
@@ -80,7 +80,8 @@ def _why_done(lab: Lab, played: Round) -> str | None:
     stop = lab.project.stop
     if played.configuration != lab.ledger.current:
         return None
-    if played.gap and (stop.gap_mm or stop.gap_deg):
+    flown = played.flight and played.flight.completed
+    if played.gap and (flown or not lab.project.train) and (stop.gap_mm or stop.gap_deg):
         errors = played.gap.twin
         pairs = (errors.position_mm, stop.gap_mm), (errors.attitude_deg, stop.gap_deg)
         if all(error <= target for error, target in pairs if target):
@@ -98,6 +99,8 @@ def _why_idle(lab: Lab) -> str:
             return "there is no usable run; drop logs into inbox/, or fill in [vehicle]"
         case [only]:
             return f"a twin fitted to {only} needs a second run to be judged by; drop one in inbox/"
+    if not lab.ledger.rounds_of(lab.ledger.current):
+        return "the twin was fitted to every log already, so none can judge a new one"
     return "there are no new logs"
 
 

@@ -2,17 +2,18 @@
 
 import gc
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import unused_path
 from reeftwin.core.progress import note
+from reeftwin.core.tank import load_tank
 from reeftwin.hil.flight import Flight, fly
 from reeftwin.hil.recording import Recorded, record
 from reeftwin.hil.safety.limits import SafetyLimits
 from reeftwin.hil.sortie import Confirm
 from reeftwin.hil.virtual_tank import spawn_tank
+from reeftwin.twin.plan import Plan, load_plan
 from reeftwin.workflows.project.intake import purpose_of, take_in_runs
 from reeftwin.workflows.project.lab import Lab
 from reeftwin.workflows.project.ledger import Flown, Round, stem_of
@@ -22,8 +23,8 @@ Outing = TypeVar("Outing", Recorded, Flight)
 _VIRTUAL_ATTEMPTS = 3  # A busy computer can trip the watchdog, and no real vehicle is at stake.
 
 
-class Declined(Exception):
-    """The person at the tank said no."""
+class Paused(Exception):
+    """A person said no, or stopped the vehicle."""
 
 
 def record_round(lab: Lab, confirm: Confirm) -> None:
@@ -51,13 +52,13 @@ def fly_policy(lab: Lab, played: Round, confirm: Confirm) -> Flown:
 
 def _record(lab: Lab, purpose: str, confirm: Confirm) -> None:
     ledger, settings = lab.ledger, lab.project.record
-    plan = ledger.next_plan(ledger.current) if purpose == "dive" and settings.design else None
+    plan = _plan(lab) if purpose == "dive" and settings.design else None
 
     def outing(**links: Any) -> Recorded:
         return record(
             excite=True,
             seconds=settings.seconds if purpose == "dive" else settings.check_seconds,
-            plan=lab.folder / plan if plan else None,
+            plan=plan,
             configuration=ledger.current,
             seed=len(ledger.runs),
             **links,
@@ -73,25 +74,40 @@ def _record(lab: Lab, purpose: str, confirm: Confirm) -> None:
         )
 
 
+def _plan(lab: Lab) -> Plan | None:
+    if not (path := lab.ledger.next_plan(lab.ledger.current)):
+        return None
+    try:
+        plan = load_plan(lab.folder / path)
+        plan.require_room_in(load_tank(lab.project.tank))
+    except ReeftwinError as error:
+        note(f"Flying the default manoeuvre, and not {path}: {error}")
+        return None
+    return plan
+
+
 def _go_out(lab: Lab, name: str, outing: Callable[..., Outing], confirm: Confirm) -> Outing:
-    def out() -> Path:
+    def go(**links: Any) -> Outing:
         gc.collect()  # Or a fit's garbage could stall the control loop.
-        return unused_path(lab.run_folder(name), lab.ledger.runs)
+        result = outing(out=unused_path(lab.run_folder(name), lab.ledger.runs), **links)
+        note(f"{result.folder.name}: {result.ending.reason}")
+        if result.ending.interrupted:
+            raise Paused(f"{result.folder.name} was {result.ending.reason}")
+        return result
 
     if vehicle := lab.project.vehicle:
 
         def agreed(question: str) -> bool:
             if not confirm(question):
-                raise Declined
+                raise Paused("nothing was armed")
             return True
 
         # The checks before arming need the vehicle in place, so they can't come first.
         agreed(f"Next is {name}. Is the vehicle in mid-water, disarmed and in MANUAL")
-        return outing(
+        return go(
             vehicle=vehicle.url,
             mocap=vehicle.mocap,
             tank=lab.project.tank,
-            out=out(),
             system_id=vehicle.system_id,
             limits=SafetyLimits(low_voltage=vehicle.low_voltage),
             confirm=agreed,
@@ -104,10 +120,9 @@ def _go_out(lab: Lab, name: str, outing: Callable[..., Outing], confirm: Confirm
         with spawn_tank(lab.project.virtual_tank.model_copy(update={"layout": layout})) as tank:
             links = {"vehicle": tank.vehicle_url, "mocap": tank.mocap_address, "tank": tank.tank}
             try:
-                result = outing(**links, out=out(), confirm=None)
+                result = go(**links, confirm=None)
                 if result.ending.planned or not left:
                     return result
-                note(f"Stopped early, so trying again: {result.ending.reason}")
             except ReeftwinError as error:
                 if not left:
                     raise

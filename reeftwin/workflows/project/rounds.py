@@ -7,15 +7,13 @@ from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.progress import note
 from reeftwin.hil.sortie import Confirm
 from reeftwin.identification import design, gap, identify
-from reeftwin.policies import train
-from reeftwin.policies.learning.plans import SHARE_TO_CONTINUE
+from reeftwin.policies.learning.plans import place_order
+from reeftwin.policies.training import carry_out
 from reeftwin.workflows.project.folder import PLANS, POLICIES
 from reeftwin.workflows.project.intake import purpose_of, take_in_runs
 from reeftwin.workflows.project.lab import Lab, errors_of
 from reeftwin.workflows.project.ledger import Round, RoundGap, Verdict
 from reeftwin.workflows.project.outings import fly_policy
-
-_OF_THE_NETWORK = ("task", "algo", "obs", "agents", "from_scratch")
 
 
 @dataclass(frozen=True)
@@ -31,12 +29,12 @@ def begin_round(lab: Lab) -> Round | None:
     ledger = lab.ledger
     for name in dict.fromkeys([ledger.current, *ledger.configurations]):
         new, usable = ledger.new_runs(name), ledger.usable_runs(name)
-        if not new or len(usable) < 2:
+        dives = [each for each in usable if purpose_of(each) != "flight"]
+        if len(usable) < 2 or not set(new) & set(dives):
             continue
-        seen = lab.twin(ledger.best_twin(name), lab.run(new[0])).fitted_on
-        dives = [each for each in new if purpose_of(each) != "flight"]
-        if unseen := [each for each in dives if ledger.runs[each].digest not in seen]:
-            held_out = ([each for each in unseen if purpose_of(each) == "check"] or unseen)[-1]
+        seen = set(lab.twin(ledger.best_twin(name), lab.run(new[0])).fitted_on)
+        if unseen := [each for each in dives if seen.isdisjoint(ledger.runs[each].digests)]:
+            held_out = max(reversed(unseen), key=lambda n: (n in new, purpose_of(n) == "check"))
             usable.remove(held_out)
             number = len(ledger.rounds) + 1
             ledger.rounds.append(
@@ -92,23 +90,19 @@ def _train(lab: Lab, played: Round, means: Means) -> None:
         return
     ledger, task, options = lab.ledger, lab.project.train.task, lab.project.train.options
     last, training = ledger.policy_round(played.configuration), {"task": task, **options}
-    if last and (last.twin, last.training) == (played.twin, training):
-        played.policy, played.training = last.policy, training
+    last, path = last or ledger.policy_round(), f"{POLICIES}/{played.stem}"
+    earlier = last.policy if last and last.policy and (lab.folder / last.policy).exists() else None
+    if earlier and last and (last.twin, last.training) == (played.twin, training):
+        played.policy, played.training = earlier, training
         return
-    last, continued = last or ledger.policy_round(), None
-    if last and all((last.training or {}).get(n) == training.get(n) for n in _OF_THE_NETWORK):
-        continued = last.policy
-        options["start_from"] = lab.folder / (continued or "")
-        if steps := options.get("steps"):
-            options["steps"] = max(round(steps * SHARE_TO_CONTINUE), 1)
-    path = f"{POLICIES}/{played.stem}"
+    twin, tank = lab.folder / played.twin, lab.project.tank
+    order = place_order(task, twin=twin, tank=tank, seed=played.number, **options)
+    order = order.going_on_from(lab.folder / earlier) if earlier else order
+    continued = earlier if order.earlier else None
     if not (lab.folder / path).exists():
         note(f"Round {played.number}: training" + f" on from {continued}" * bool(continued))
-        twin, tank = lab.folder / played.twin, lab.project.tank
         # There is no policy to replace, only perhaps a checkpoint from other settings.
-        train(
-            task, lab.folder / path, twin=twin, tank=tank, seed=played.number, force=True, **options
-        )
+        carry_out(order, lab.folder / path, "cpu", force=True)
     shutil.rmtree(lab.folder / f"{path}.partial", ignore_errors=True)
     played.policy, played.continued, played.training = path, continued, training
 
