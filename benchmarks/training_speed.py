@@ -23,7 +23,7 @@ from reeftwin.policies.evaluation import roll_out
 from reeftwin.twin import load_twin
 
 GOAL, EPISODES = 0.90, 200
-LADDER = {"state": (125_000, 250_000, 500_000, 1_000_000), "camera": (2_000_000,)}
+LADDER = {"state": (125_000, 250_000, 500_000, 1_000_000), "camera": (2_000_000, 5_500_000)}
 
 
 def success_of(model: PPO, obs: str) -> float:
@@ -73,7 +73,8 @@ def main(out: Path, obs: str, limit: float) -> None:
         rate = result["steps"] / result["time"]
         print(f"{way}: {rate:,.0f} steps a second, {rate / theirs:.1f} times as many", flush=True)
     for steps in LADDER[obs]:
-        result = trained(out / f"{obs}-{steps}-steps", "--obs", obs, "--steps", steps)
+        name = "camera-0" if steps == LADDER["camera"][-1] else f"{obs}-{steps}-steps"
+        result = trained(out / name, "--obs", obs, "--steps", steps)
         success = result["metrics"]["clean_success"]
         print(f"train --steps {steps}: {success:.3f} in {result['time']:.0f} s", flush=True)
         if success >= GOAL:

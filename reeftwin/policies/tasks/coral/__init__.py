@@ -52,6 +52,7 @@ class Coral(Task):
         ("unhealthy", -1.0),
         ("collision", -1.0),
         ("near_unhealthy", 0.0),
+        ("near_vehicle", 0.0),
         ("blind", -1.0),
         ("jerk", 0.0),
     )
