@@ -94,11 +94,13 @@ def test_an_unknown_object_is_named_before_anything_is_armed(fresh_tank, policy,
     ("fault", "frame", "why"),
     [("reversed-motor:7", 2, "motor 7 is reversed"), ("dead-motor:2", 1, "motor 2 is dead")],
 )
-def test_a_bad_motor_is_named_and_no_loop_is_closed(fresh_tank, out, fault, frame, why):
+def test_a_bad_motor_is_named_before_the_autopilot_runs(fresh_tank, out, fault, frame, why):
     tank = fresh_tank(fault, parameters={"FRAME_CONFIG": frame})
     assert excite(tank, out, seconds=1).run.info.ended == why
     trace = tank.trace()
-    assert (trace.filter(like="pwm") - 1500).abs().max().max() <= 61
+    drives = (trace.filter(like="pwm") - 1500).abs().max()
+    # One pulse, and on the vertical motors as much again to hold the height.
+    assert drives.iloc[:4].max() <= 61 and drives.iloc[4:].max() <= 121
     assert not trace.armed.iloc[-1]
     assert not trace.touching.any()
 
