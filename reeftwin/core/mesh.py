@@ -1,7 +1,5 @@
 """A lab's own shape for an object, small enough to travel inside runs, twins and policies."""
 
-import base64
-import zlib
 from pathlib import Path
 from typing import Self
 
@@ -13,6 +11,7 @@ from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import Settings
 from reeftwin.core.frames import METRES, Axes
 from reeftwin.core.mesh_files import read_triangles
+from reeftwin.core.packing import packed, unpacked
 
 MOST_TRIANGLES = 5000
 SIZES = (0.02, 3.0)
@@ -29,14 +28,11 @@ class Mesh(Settings):
     """The name of the file that it was read from, which it no longer needs."""
     vertices: str = pydantic.Field(repr=False)
     faces: str = pydantic.Field(repr=False)
-    """Both are rows of three little-endian 16-bit integers, deflated and in base 64."""
+    """Both are packed rows of three."""
 
     @pydantic.model_validator(mode="after")
     def _whole(self) -> Self:
-        try:
-            vertices, faces = self.arrays()
-        except (ValueError, zlib.error):
-            raise ValueError("the stored mesh is damaged") from None
+        vertices, faces = self.arrays()
         if not len(faces) or faces.min() < 0 or faces.max() >= len(vertices):
             raise ValueError("the stored mesh is damaged")
         centred = vertices - vertices.mean(axis=0)
@@ -47,7 +43,7 @@ class Mesh(Settings):
 
     def arrays(self) -> tuple[Floats, Ints]:
         """The vertices, and each triangle's three rows of them."""
-        return _unpacked(self.vertices) * _GRAIN, _unpacked(self.faces)
+        return unpacked(self.vertices, 3, "mesh") * _GRAIN, unpacked(self.faces, 3, "mesh")
 
     @property
     def height(self) -> float:
@@ -82,8 +78,8 @@ class MeshFile(Settings):
             )
         vertices, faces = _simplified(points - low)
         vertices -= (*(high - low)[:2] / 2, 0)
-        packed = {"vertices": _packed(np.rint(vertices / _GRAIN)), "faces": _packed(faces)}
-        return Mesh.checked({"source": path.name, **packed}, str(path))
+        stored = {"vertices": packed(np.rint(vertices / _GRAIN)), "faces": packed(faces)}
+        return Mesh.checked({"source": path.name, **stored}, str(path))
 
 
 def _simplified(corners: Floats) -> tuple[Floats, Ints]:
@@ -109,12 +105,3 @@ def _simplified(corners: Floats) -> tuple[Floats, Ints]:
 def _keys(cells: Floats) -> Ints:
     """One number for each cell, since sorting rows is many times slower."""
     return np.ravel_multi_index(tuple(cells.astype(np.int64).T), (2**16,) * 3)
-
-
-def _packed(rows: Floats | Ints) -> str:
-    return base64.b64encode(zlib.compress(rows.astype("<i2").tobytes())).decode()
-
-
-def _unpacked(text: str) -> Ints:
-    data = zlib.decompress(base64.b64decode(text, validate=True))
-    return np.frombuffer(data, "<i2").reshape(-1, 3).astype(np.int64)

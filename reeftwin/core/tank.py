@@ -9,6 +9,7 @@ import tomli_w
 from reeftwin.core.errors import blaming
 from reeftwin.core.files import PathLike, Settings, writing
 from reeftwin.core.mesh import Mesh, MeshFile
+from reeftwin.core.sea import Current, Seabed, SeabedFile
 
 Interval: TypeAlias = tuple[float, float]
 
@@ -16,9 +17,11 @@ Interval: TypeAlias = tuple[float, float]
 # "unhealthy coral" also holds "coral".
 _KIND_WORDS = {
     "bucket": ("bucket",),
+    "station": ("nursery",),
     "unhealthy_coral": ("unhealthy", "white", "bleach", "bad", "dead", "sick"),
     "healthy_coral": ("coral", "healthy", "orange"),
 }
+_REEF_DEPTH = 4.0
 
 
 class Box(Settings):
@@ -42,6 +45,16 @@ class Box(Settings):
         return self.x[1], self.y[1], self.z[1]
 
 
+class Compass(Settings):
+    """Where the tank lies on the Earth, for underwater GPS. In degrees."""
+
+    bearing: float = pydantic.Field(ge=-360, le=360)
+    """Of the x axis, clockwise from north."""
+    latitude: float | None = pydantic.Field(default=None, ge=-90, le=90)
+    longitude: float | None = pydantic.Field(default=None, ge=-180, le=180)
+    """With `latitude`, of the origin. Only NMEA needs them."""
+
+
 class Tank(Settings):
     """The contents of a `TANK.toml`."""
 
@@ -58,15 +71,22 @@ class Tank(Settings):
     """Where objects with no markers stand, as x and y, by kind."""
     meshes: dict[str, Mesh] = pydantic.Field(default_factory=dict)
     """The lab's own shape for a kind of object. A `TANK.toml` gives each as a `MeshFile`."""
+    seabed: Seabed | None = None
+    """A `TANK.toml` gives it as a `SeabedFile`."""
+    current: Current | None = None
+    gps: Compass | None = None
 
     @classmethod
     def from_toml(cls, path: PathLike) -> Self:
-        """Also read the mesh files that it names, so that the tank is whole without them."""
+        """Also read the files that it names, so that the tank is whole without them."""
         values = _TankFile.from_toml(path).model_dump()
         for kind, entry in values["meshes"].items():
             if "vertices" not in entry:  # As `save` writes it.
                 with blaming(f"{path}: meshes.{kind}"):
                     values["meshes"][kind] = MeshFile.checked(entry, "").read(Path(path).parent)
+        if (seabed := values["seabed"]) is not None and "heights" not in seabed:
+            with blaming(f"{path}: seabed"):
+                values["seabed"] = SeabedFile.checked(seabed, "").read(Path(path).parent)
         return cls.checked(values, str(path))
 
     @pydantic.field_validator("meshes")
@@ -85,11 +105,18 @@ class Tank(Settings):
     def _holds_water(self) -> Self:
         if self.surface <= self.floor:
             raise ValueError("the surface must be above the floor (z points up)")
+        if self.floor + self.relief >= self.surface:
+            raise ValueError("the seabed rises above the surface; its lowest point is the floor")
         if self.tracked and any(
             low >= high for low, high in zip(*self._overlap(self.tracked), strict=True)
         ):
             raise ValueError("the tracked volume is outside the water")
         return self
+
+    @property
+    def relief(self) -> float:
+        """How far the seabed's highest point is above the floor."""
+        return float(self.seabed.grid().max()) if self.seabed else 0.0
 
     @property
     def water(self) -> Box:
@@ -122,6 +149,18 @@ class Tank(Settings):
         tracked = self.tracked and self.tracked.model_copy(update=stretched(self.tracked))
         return self.model_copy(update={**stretched(self), "tracked": tracked})
 
+    def at_sea(self, reef: bool, current: float) -> Self:
+        """With the built-in reef, in deeper water, and a `current`, unless it has its own."""
+        changes: dict[str, Any] = {}
+        if reef and not self.seabed:
+            seabed = Seabed.reef(self.x[1] - self.x[0], self.y[1] - self.y[0])
+            water = self.floor, max(self.surface, self.floor + _REEF_DEPTH)
+            tracked = self.tracked and self.tracked.model_copy(update={"z": water})
+            changes = {"seabed": seabed, "surface": water[1], "tracked": tracked}
+        if current and not self.current:
+            changes["current"] = Current(speed=current)
+        return self.model_copy(update=changes)
+
     def description(self) -> str:
         length, width = self.x[1] - self.x[0], self.y[1] - self.y[0]
         return f"{length:.2f} × {width:.2f} m, with {self.surface - self.floor:.2f} m of water"
@@ -137,11 +176,12 @@ class Tank(Settings):
 
 
 class _TankFile(Settings):
-    """A `TANK.toml` before its meshes are read."""
+    """A `TANK.toml` before its files are read."""
 
     model_config = pydantic.ConfigDict(extra="allow")
 
     meshes: dict[str, dict[str, Any]] = pydantic.Field(default_factory=dict)
+    seabed: dict[str, Any] | None = None
 
 
 def guess_kind(name: str) -> str | None:

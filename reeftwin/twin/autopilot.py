@@ -18,6 +18,7 @@ from reeftwin.core.spatial import (
     Vector,
     add,
     clamp,
+    cross,
     levelled,
     multiply,
     norm,
@@ -26,6 +27,7 @@ from reeftwin.core.spatial import (
     store,
     subtract,
     turn_between,
+    turned,
     unrotate,
     vector,
 )
@@ -48,18 +50,25 @@ TILT_BANDWIDTH = 2.0
 INTEGRAL_RATE = 0.8
 """The share of the feedback that the integrators take over each second."""
 LINEAR_TRIM_LIMIT, ANGULAR_TRIM_LIMIT = 0.6, 8.0
+CURRENT_RATE, FASTEST_CURRENT = 2.0, 1.0
+"""In a current, each m/s of velocity error moves the estimate of it by this much each second."""
 CLIMB_LIMIT = 0.2
+CLIMB_SECONDS = 2.0 / HEIGHT_BANDWIDTH
+"""The vehicle climbs at the rate that would reach its height in this time."""
 REFERENCE_LAG = 0.25
 BLIND_SECONDS = 0.25
 """Poses older than this no longer drive the feedback on position and velocity."""
 
 SETPOINT = np.dtype(
-    [(name, float) for name in ("surge", "sway", "yaw_rate", "height")] + [("push", float, 6)],
+    [(name, float) for name in ("surge", "sway", "yaw_rate", "height")]
+    + [("push", float, 6), ("roll", float), ("pitch", float), ("open_loop", bool)],
     align=True,
 )
 """Level velocities along and across the heading, the rate of turn to the left, and world z.
 
 `push` is a linear and an angular acceleration on top of what those need, to excite the vehicle.
+`roll` and `pitch` are angles about its x and y axes. With `open_loop`, surge and sway get no
+feedback.
 """
 
 _MEMORY = np.dtype(
@@ -68,6 +77,7 @@ _MEMORY = np.dtype(
         ("expected", float, 3),  # The same, as late as the thrusters will make it.
         ("linear_trim", float, 3),
         ("angular_trim", float, 3),
+        ("current", float, 3),  # In the world's axes.
         ("outputs", float, MOTORS),
     ],
     align=True,
@@ -80,19 +90,32 @@ class Limits(Settings):
     yaw_rate: float = pydantic.Field(default=math.radians(45), gt=0, le=math.pi)
     output: float = pydantic.Field(default=0.75, gt=0, le=1)
     """Of any motor, as a share of the PWM span."""
+    tilt: float = pydantic.Field(default=math.radians(20), gt=0, le=math.radians(30))
+    """The roll and the pitch that a policy with six degrees of freedom can ask for."""
 
 
 class _Limits(NamedTuple):
     speed: float
     yaw_rate: float
     output: float
+    in_current: bool
 
 
 class Autopilot:
-    """Call `sticks` about every `PERIOD`, for vehicles shaped (world, agent)."""
+    """Call `sticks` about every `PERIOD`, for vehicles shaped (world, agent).
 
-    def __init__(self, twin: Twin, shape: tuple[int, int], limits: Limits | None = None) -> None:
-        self.limits = limits or Limits()
+    If `in_current`, it puts steady errors of level velocity down to a current, which it estimates.
+    """
+
+    def __init__(
+        self,
+        twin: Twin,
+        shape: tuple[int, int],
+        limits: Limits | None = None,
+        in_current: bool = False,
+    ) -> None:
+        limits = limits or Limits()
+        self._limits = _Limits(limits.speed, limits.yaw_rate, limits.output, in_current)
         self._vehicle = twin.record
         self._allocation = allocation_for(twin)
         self.memory = np.zeros(shape, _MEMORY)
@@ -107,7 +130,7 @@ class Autopilot:
         _control(
             self._vehicle,
             self._allocation,
-            _Limits(self.limits.speed, self.limits.yaw_rate, self.limits.output),
+            self._limits,
             setpoints,
             estimator.pose,
             estimator.motion,
@@ -141,16 +164,17 @@ def _control(
         surge, sway, yaw = _follow_reference(vehicle, limits, wanted, memory, seconds)
         linear, angular = _feedback(
             state,
-            _or(setpoint.height, state.position[2]),
+            setpoint,
             memory,
             float(blind_seconds[at]) < BLIND_SECONDS,
+            limits.in_current,
             seconds,
         )
         linear, angular = add(linear, vector(setpoint.push)), add(angular, vector(setpoint.push, 3))
-        flow, rate = (
-            (memory.reference[0], memory.reference[1], 0.0),
-            (0.0, 0.0, memory.reference[2]),
-        )
+        current = unrotate(levelled(state.attitude), vector(memory.current))
+        flow = subtract((memory.reference[0], memory.reference[1], 0.0), current)
+        rate = (0.0, 0.0, memory.reference[2])
+        linear = add(linear, cross(rate, current))  # The current turns in the hull's axes.
         wrench = _wrench_for(
             vehicle, flow, rate, add(linear, (surge, sway, 0.0)), add(angular, (0.0, 0.0, yaw))
         )
@@ -194,27 +218,39 @@ def _follow_reference(
 
 @kernel
 def _feedback(
-    state: State, height: float, memory: Record, tracked: bool, seconds: float
+    state: State,
+    setpoint: Record,
+    memory: Record,
+    tracked: bool,
+    in_current: bool,
+    seconds: float,
 ) -> tuple[Vector, Vector]:
     """The accelerations that correct the errors, in level axes, with the integrators' trim."""
     level = levelled(state.attitude)
     surge, sway, climb = unrotate(level, state.velocity)
-    wanted_climb = clamp(
-        0.5 * HEIGHT_BANDWIDTH * (height - state.position[2]), -CLIMB_LIMIT, CLIMB_LIMIT
-    )
+    if setpoint.open_loop:
+        surge, sway = memory.expected[0], memory.expected[1]
+    height = _or(setpoint.height, state.position[2])
+    tilt = (_or(setpoint.roll, 0.0), _or(setpoint.pitch, 0.0), 0.0)
+    wanted_climb = clamp((height - state.position[2]) / CLIMB_SECONDS, -CLIMB_LIMIT, CLIMB_LIMIT)
     linear = (
         SPEED_GAIN * (memory.expected[0] - surge),
         SPEED_GAIN * (memory.expected[1] - sway),
         2.0 * HEIGHT_BANDWIDTH * (wanted_climb - climb),
     )
-    roll_error, pitch_error, _ = turn_between(state.attitude, level)
+    roll_error, pitch_error, _ = turn_between(state.attitude, turned(level, tilt))
     angular = (
         TILT_BANDWIDTH * (TILT_BANDWIDTH * roll_error - 2.0 * state.rate[0]),
         TILT_BANDWIDTH * (TILT_BANDWIDTH * pitch_error - 2.0 * state.rate[1]),
         YAW_RATE_GAIN * (memory.expected[2] - state.rate[2]),
     )
     if tracked:
-        _integrate(memory.linear_trim, linear, LINEAR_TRIM_LIMIT, seconds)
+        trimmed = linear
+        if in_current:
+            drift = scale((linear[0], linear[1], 0.0), -CURRENT_RATE / SPEED_GAIN / INTEGRAL_RATE)
+            _integrate(memory.current, rotate(level, drift), FASTEST_CURRENT, seconds)
+            trimmed = (0.0, 0.0, linear[2])
+        _integrate(memory.linear_trim, trimmed, LINEAR_TRIM_LIMIT, seconds)
         _integrate(memory.angular_trim, angular, ANGULAR_TRIM_LIMIT, seconds)
     else:
         linear = ZERO

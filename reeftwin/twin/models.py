@@ -25,15 +25,18 @@ GRIPPER = (0.35, 0.0, -0.1)
 """The point between the gripper's fingers, on the vehicle."""
 BUCKET_RADIUS, BUCKET_HEIGHT = 0.15, 0.37
 CORAL_RADIUS, CORAL_HEIGHT = 0.1, 0.25
+STATION_HEIGHT = 0.1
 
 _SEEN = {"contype": 0, "conaffinity": 0}
 _FIXED = {"contype": 0, "conaffinity": 1}
 UNSEEN_GROUP = 3
 _HULL_VERTICES = 64  # Of a mesh's convex hull, which is what contacts meet.
+_HEIGHTS = {"bucket": BUCKET_HEIGHT, "station": STATION_HEIGHT}
 _COLOURS = {
     "healthy_coral": (1.0, 0.45, 0.1, 1),
     "unhealthy_coral": (0.95, 0.95, 0.92, 1),
     "bucket": (0.1, 0.2, 0.75, 1),
+    "station": (0.2, 0.55, 0.25, 1),
 }
 
 
@@ -46,9 +49,21 @@ def tank_model(tank: Tank) -> Any:
     low, high = np.array(tank.water.low), np.array(tank.water.high)
     centre, half = (low + high) / 2, (high - low) / 2
     add_plane = partial(model.worldbody.add, "geom", type="plane", **_FIXED)
-    add_plane(
-        name="floor", pos=(*centre[:2], tank.floor), size=(*half[:2], 1), rgba=(0.6, 0.6, 0.55, 1)
-    )
+    floor = {"pos": (*centre[:2], tank.floor), "rgba": (0.6, 0.6, 0.55, 1)}
+    add_plane(name="floor", size=(*half[:2], 1), **floor)
+    if tank.seabed:
+        grid = tank.seabed.grid()
+        field = model.asset.add(
+            "hfield",
+            name="seabed",
+            nrow=len(grid),
+            ncol=grid.shape[1],
+            elevation=grid[::-1].ravel(),
+            size=(*half[:2], tank.relief, 0.1),
+        )
+        model.worldbody.add(
+            "geom", name="floor_seabed", type="hfield", hfield=field, **floor, **_FIXED
+        )
     for axis, name in enumerate("xy"):
         for side, end in ((-1, "low"), (1, "high")):
             outwards = side * np.eye(3)[axis]
@@ -58,6 +73,7 @@ def tank_model(tank: Tank) -> Any:
                 xyaxes=(*np.cross(outwards, (0, 0, 1)), 0, 0, 1),
                 size=(half[1 - axis], half[2], 1),
                 rgba=(0.35, 0.55, 0.7, 1),
+                group=UNSEEN_GROUP if tank.seabed else None,  # At sea they only bound the site.
             )
     for box in tank.obstacles:
         size = np.subtract(box.high, box.low) / 2
@@ -110,16 +126,16 @@ def coral_model(kind: str) -> Any:
     return model
 
 
-def bucket_model() -> Any:
-    """A five-gallon bucket."""
-    model = empty_model("bucket")
-    half = BUCKET_HEIGHT / 2
+def drum_model(kind: str) -> Any:
+    """A five-gallon bucket, or a nursery's low stand for a fragment."""
+    model = empty_model(kind)
+    half = _HEIGHTS[kind] / 2
     model.worldbody.add(
         "geom",
         type="cylinder",
         pos=(0, 0, half),
         size=(BUCKET_RADIUS, half),
-        rgba=_COLOURS["bucket"],
+        rgba=_COLOURS[kind],
         **_FIXED,
     )
     return model
@@ -128,7 +144,8 @@ def bucket_model() -> Any:
 OBJECT_MODELS: dict[str, Callable[[], Any]] = {
     "healthy_coral": partial(coral_model, "healthy_coral"),
     "unhealthy_coral": partial(coral_model, "unhealthy_coral"),
-    "bucket": bucket_model,
+    "bucket": partial(drum_model, "bucket"),
+    "station": partial(drum_model, "station"),
 }
 
 
@@ -156,4 +173,4 @@ def attach_object(root: Any, kind: str, tank: Tank | None) -> Any:
 def object_height(kind: str, tank: Tank) -> float:
     if kind in tank.meshes:
         return tank.meshes[kind].height
-    return BUCKET_HEIGHT if kind == "bucket" else CORAL_HEIGHT
+    return _HEIGHTS.get(kind, CORAL_HEIGHT)

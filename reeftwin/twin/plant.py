@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from reeftwin.core.arrays import Flags, Floats, Ints, Records
 from reeftwin.core.mixer import mix
 from reeftwin.twin.autopilot import LINK_DELAY, PERIOD, SETPOINT, Autopilot, Limits
+from reeftwin.twin.currents import Currents
 from reeftwin.twin.estimator import Estimator
 from reeftwin.twin.hydrodynamics import HULL
 from reeftwin.twin.parameters import NAMES, as_records, randomise
@@ -107,14 +108,17 @@ class TwinPlant:
         self.simulation = Simulation(self._true_twin, worlds, scene, PERIOD)
         self.sensors = Sensors(self.simulation, noise or Noise(), rng)
         self._estimator = Estimator(twin, shape)
-        self._autopilot = Autopilot(twin, shape, limits)
+        current = scene.tank.current if scene.tank else None
+        water = self.simulation.current, self.simulation.eddies
+        self._currents = Currents(current, *water) if current else None
+        self._autopilot = Autopilot(twin, shape, limits, in_current=current is not None)
         self._setpoints = np.zeros(shape, SETPOINT)
         self._clear_seconds = np.full(shape, np.inf)
         self.state = WorldState(
             self.simulation.pose,
             self._estimator.pose,
             self._estimator.motion,
-            np.full(self.simulation.objects.shape, np.nan),
+            np.full((worlds, len(scene.objects), 3), np.nan),
             np.zeros(shape, dtype=np.int64),
         )
 
@@ -129,9 +133,9 @@ class TwinPlant:
         simulation.parameters[worlds] = vehicles
         simulation.voltage[worlds] = as_records(vehicles)["voltage"]
         simulation.reset(worlds, layout.pose)
-        simulation.objects[worlds] = np.where(
-            np.isnan(layout.objects), _OUT_OF_THE_WAY, layout.objects
-        )
+        if simulation.scene.solid_objects:
+            absent = np.isnan(layout.objects)
+            simulation.objects[worlds] = np.where(absent, _OUT_OF_THE_WAY, layout.objects)
         self.state.objects[worlds] = layout.objects
         self.state.collisions[worlds] = 0
         self._clear_seconds[worlds] = np.inf
@@ -139,6 +143,8 @@ class TwinPlant:
         self._setpoints["height"][worlds] = layout.pose[..., 2]
         self._autopilot.reset(worlds)
         self._estimator.reset(worlds, layout.pose)
+        if self._currents:
+            self._currents.reset(worlds, self._rng)
 
     def drive(self, setpoints: Records, seconds: float) -> None:
         simulation, collisions = self.simulation, self.state.collisions
@@ -147,6 +153,8 @@ class TwinPlant:
         for _ in range(round(seconds / PERIOD)):
             sticks = self._autopilot.sticks(self._setpoints, self._estimator, simulation.voltage)
             self._setpoints = wanted  # As in a flight, an action takes hold one period late.
+            if self._currents:
+                self._currents.advance(simulation.pose, PERIOD)
             simulation.step(mix(sticks, self._true_twin.frame))
             self._estimator.update(PERIOD, self.sensors.motion_capture(), self.sensors.gyro())
             touching = simulation.touching
@@ -170,4 +178,5 @@ class TwinPlant:
 
     def remove_objects(self, removed: Flags) -> None:
         self.state.objects[removed] = np.nan
-        self.simulation.objects[removed] = _OUT_OF_THE_WAY
+        if self.simulation.scene.solid_objects:
+            self.simulation.objects[removed] = _OUT_OF_THE_WAY

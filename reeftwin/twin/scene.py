@@ -18,8 +18,10 @@ class Scene:
     agents: int = 1
     objects: tuple[str, ...] = ()
     """The kind of each object: a key of `models.OBJECT_MODELS`."""
+    solid_objects: bool = True
+    """If not, they are only seen, and a simulation leaves them out."""
 
-    def mjcf(self, twin: Twin) -> Any:
+    def mjcf(self, twin: Twin, visual: bool = True) -> Any:
         """The scene as a dm_control `RootElement`."""
         root = tank_model(self.tank) if self.tank else empty_model("open_water")
         # Weight comes from the force model, with the buoyancy that MuJoCo lacks.
@@ -29,13 +31,13 @@ class Scene:
             frame = root.attach(vehicle_model(twin))
             frame.pos = (0, agent, 1)
             frame.add("freejoint")
-        for kind in self.objects:
+        for kind in self.objects if visual or self.solid_objects else ():
             attach_object(root, kind, self.tank).mocap = True
         return root
 
     def compile(self, twin: Twin, visual: bool = False) -> Any:
         """An `MjModel`. Shapes that are only seen slow each step, so they need `visual`."""
-        root = self.mjcf(twin)
+        root = self.mjcf(twin, visual)
         root.compiler.discardvisual = not visual
         root.compiler.fusestatic = not visual
         return mujoco.MjModel.from_xml_string(root.to_xml_string(), root.get_assets())

@@ -11,6 +11,7 @@ from reeftwin.core.spatial import UP, add, scale, store, turned, vector
 from reeftwin.twin.parameters import as_records
 from reeftwin.twin.simulation import Simulation
 from reeftwin.twin.state import read_state, shifted
+from reeftwin.twin.terrain import Terrain
 
 ALTIMETER_RANGE = 30.0
 
@@ -69,7 +70,7 @@ class Sensors:
     def altitude(self) -> Floats:
         """The range to the floor along the vehicle's downward axis; NaN with no echo."""
         pose, tank = self._simulation.pose, self._simulation.scene.tank
-        height = pose[..., 2] - tank.floor if tank else np.full(pose.shape[:2], np.inf)
+        height = pose[..., 2] - Terrain(tank).under(pose) - (tank.floor if tank else -np.inf)
         upright = self._in_body_axes(np.broadcast_to(UP, (*pose.shape[:2], 3)))[..., 2]
         echo = (upright > 0) & (height < ALTIMETER_RANGE * upright)
         slant = np.divide(height, upright, out=np.full_like(height, np.nan), where=echo)

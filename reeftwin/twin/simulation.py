@@ -9,7 +9,7 @@ from reeftwin.core.ardusub import MOTORS, PWM_NEUTRAL
 from reeftwin.core.arrays import Flags, Floats, Ints, Records
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.jit import kernel
-from reeftwin.core.spatial import scale, store, vector
+from reeftwin.core.spatial import add, scale, store, vector
 from reeftwin.core.workers import core_count
 from reeftwin.twin.dynamics import TIME_STEP, powered_acceleration
 from reeftwin.twin.hydrodynamics import Water, Wrench
@@ -36,6 +36,7 @@ class Simulation:
         parameters: (world, agent, n) each vehicle's flat parameter vector.
         voltage: (world, agent) of each battery.
         current: (world, 3) velocity of the water.
+        eddies: (world, agent, 3) what adds to that where each vehicle is.
         outside: (world, agent, 6) force and moment, such as a tether's, in the body's axes.
         thrusts: (world, agent, 8) bollard thrust of each motor.
     """
@@ -57,6 +58,7 @@ class Simulation:
         self.parameters: Floats = np.tile(twin.vector, (*shape, 1))
         self.voltage: Floats = np.full(shape, twin.parameters["voltage"])
         self.current: Floats = np.zeros((worlds, 3))
+        self.eddies: Floats = np.zeros((*shape, 3))
         self.outside: Floats = np.zeros((*shape, 6))
         self.thrusts: Floats = np.zeros((*shape, MOTORS))
 
@@ -116,6 +118,7 @@ class Simulation:
             self.pose,
             self.motion,
             self.current,
+            self.eddies,
             self._surface,
             self.outside,
             self._rigid_body,
@@ -147,6 +150,7 @@ def _apply_forces(
     pose: Floats,
     motion: Floats,
     current: Floats,
+    eddies: Floats,
     surface: float,
     outside: Floats,
     rigid_body: tuple[float, float],
@@ -162,7 +166,7 @@ def _apply_forces(
             mounts,
             thrusts[at],
             read_state(pose[at], motion[at]),
-            Water(vector(current[world]), surface),
+            Water(add(vector(current[world]), vector(eddies[at])), surface),
             Wrench(vector(outside[at]), vector(outside[at], 3)),
             seconds,
         )

@@ -21,6 +21,7 @@ CLASSES = (
     "healthy_coral",
     "unhealthy_coral",
     "bucket",
+    "station",
 )
 """A class image holds indices into these. The surface counts as water."""
 
@@ -98,5 +99,14 @@ def _pieces(
             faces = model.mesh_face[mesh.faceadr[0] :][: mesh.facenum[0]]
             for corners in centre + model.mesh_vert[mesh.vertadr[0] + faces] @ axes:
                 yield TRIANGLE, corners[0], corners[1:] - corners[0], 0.0
+        case kinds.mjGEOM_HFIELD:
+            field = model.hfield(model.geom_dataid[geom])
+            y, x = (np.linspace(-1, 1, count) for count in field.data.shape)
+            points = np.dstack([*np.meshgrid(x, y), field.data]) * field.size[:3] @ axes + centre
+            sides = points[1:, :-1], points[:-1, 1:]
+            for corner in (points[:-1, :-1], points[1:, 1:]):
+                edges = np.stack([side - corner for side in sides], axis=2).reshape(-1, 2, 3)
+                for origin, vectors in zip(corner.reshape(-1, 3), edges, strict=True):
+                    yield TRIANGLE, origin, vectors, 0.0
         case kind:
             raise NotImplementedError(f"the camera can't draw a {kinds(kind).name}")

@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from reeftwin.core.tank import Tank
 from reeftwin.twin.export.markup import add, as_text, document, remark
 from reeftwin.twin.export.mjcf_vehicle import TIME_STEP, add_vehicle_physics
 from reeftwin.twin.export.quantities import WATER_DENSITY
@@ -19,6 +20,7 @@ from reeftwin.twin.models import (
     object_height,
     tank_model,
 )
+from reeftwin.twin.terrain import Terrain
 from reeftwin.twin.thrusters import FULL_THRUST
 from reeftwin.twin.twin import Twin
 
@@ -97,7 +99,7 @@ def _shapes(twin: Twin, scene: MeasuredScene) -> Element:
     if tank:
         for kind in filter(OBJECT_MODELS.__contains__, tank.objects):
             for place in tank.objects[kind]:
-                attach_object(root, kind, tank).pos = (*place, tank.floor)
+                attach_object(root, kind, tank).pos = (*place, _ground(tank, place))
     shapes = ElementTree.fromstring(root.to_xml_string(precision=6))
     for element in shapes.iter():  # Without dm_control's bookkeeping.
         element.attrib.pop("class", None)
@@ -111,9 +113,14 @@ def _shapes(twin: Twin, scene: MeasuredScene) -> Element:
 def _base_height(tracked: TrackedObject, kind: str, scene: MeasuredScene) -> float:
     """The floor, if the markers can be on an object that stands there."""
     height, tank = tracked.position[2], scene.tank
-    if tank and height < tank.floor + object_height(kind, tank) + _MARKER_REACH:
-        return tank.floor
+    if tank:
+        ground = _ground(tank, tracked.position)
+        return ground if height < ground + object_height(kind, tank) + _MARKER_REACH else height
     return height
+
+
+def _ground(tank: Tank, place: tuple[float, ...]) -> float:
+    return tank.floor + float(Terrain(tank).under(np.array(place)))
 
 
 def _start(scene: MeasuredScene) -> tuple[float, float, float]:
