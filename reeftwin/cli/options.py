@@ -8,13 +8,15 @@ import typer
 Force = Annotated[bool, typer.Option("--force", help="Replace an existing result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed repeats a result.")]
-Vehicle = Annotated[
-    str,
-    typer.Option(
-        metavar="URL", help="udpin:HOST:PORT, udpout:HOST:PORT, tcp:HOST:PORT or a serial port."
-    ),
+_LINKS = "udpin:HOST:PORT, udpout:HOST:PORT, tcp:HOST:PORT or a serial port."
+_SOURCES = "QTM's HOST:PORT (22223), or an underwater GPS: http://HOST or nmea:HOST:PORT."
+Vehicle = Annotated[str, typer.Option(metavar="URL", help=_LINKS)]
+Vehicles = Annotated[list[str], typer.Option(metavar="URL", help=f"{_LINKS} One for each.")]
+Mocap = Annotated[str, typer.Option("--mocap", "--gps", metavar="ADDRESS", help=_SOURCES)]
+Mocaps = Annotated[
+    list[str],
+    typer.Option("--mocap", "--gps", metavar="ADDRESS", help=f"{_SOURCES} A GPS for each."),
 ]
-Mocap = Annotated[str, typer.Option(metavar="HOST:PORT", help="QTM's address; its port is 22223.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Arm without asking.")]
 SystemId = Annotated[int, typer.Option(min=1, max=255, help="The one that the vehicle obeys.")]
 LowVoltage = Annotated[float, typer.Option(metavar="VOLTS", help="Stop below this.")]
@@ -40,21 +42,39 @@ FlownTank = Annotated[
     Path | None, typer.Option(metavar="TANK.toml", help="[default: --twin's, or the policy's]")
 ]
 Episodes = Annotated[int, typer.Option(min=1, metavar="N", help="New layouts to try.")]
-TaskName = Annotated[str, typer.Argument(metavar="TASK", help="coral, or one from --tasks.")]
+TaskName = Annotated[
+    str, typer.Argument(metavar="TASK", help="coral, nursery, survey, or one from --tasks.")
+]
 TrainingTwin = Annotated[
     str | None,
     typer.Option("--twin", metavar="TWIN", help="A twin file, or wu. [default: von-benzon]"),
 ]
 TrainingTank = Annotated[
-    Path | None, typer.Option(metavar="TANK.toml", help="[default: the twin's, or 6 x 3 x 1.5 m]")
+    Path | None, typer.Option(metavar="TANK.toml", help="[default: the twin's, or the task's]")
 ]
 Algo = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="ppo, sac or ippo. [default: ppo; sac for a teacher]"),
+    typer.Option(
+        metavar="NAME",
+        help="ppo, sac, dqn or a2c; for a team also ippo, mappo or ab-mappo. "
+        "[default: the task's; sac for a teacher]",
+    ),
 ]
 Obs = Annotated[str | None, typer.Option(metavar="KIND", help="state or camera. [default: state]")]
 Agents = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="Vehicles. [default: 1, or 3 for ippo]")
+    int | None,
+    typer.Option(min=1, metavar="N", help="Vehicles. [default: the task's; 3 for a team's --algo]"),
+]
+Discrete = Annotated[
+    bool | None, typer.Option("--discrete/--continuous", help="Actions. [default: the task's]")
+]
+Dof = Annotated[
+    int | None, typer.Option(metavar="3|6", help="With 6, the policy also climbs and tilts.")
+]
+Reef = Annotated[bool, typer.Option("--reef", help="Over the built-in reef, at sea.")]
+Current = Annotated[float | None, typer.Option(metavar="M/S", help="The water's mean speed.")]
+ActorAttention = Annotated[
+    bool, typer.Option("--actor-attention", help="Let the actor attend over what it observes.")
 ]
 ProjectFile = Annotated[
     Path, typer.Argument(metavar="[PROJECT.toml]", help="The project's file, or its folder.")

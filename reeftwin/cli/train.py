@@ -4,12 +4,17 @@ from typing import Annotated
 import typer
 
 from reeftwin.cli.options import (
+    ActorAttention,
     Agents,
     Algo,
+    Current,
     Device,
+    Discrete,
+    Dof,
     Force,
     Obs,
     RecipeFile,
+    Reef,
     Scheduler,
     Seed,
     TaskName,
@@ -31,6 +36,11 @@ def command(
         int | None, typer.Option(min=8, max=512, metavar="N", help="Each way. [default: 64]")
     ] = None,
     agents: Agents = None,
+    discrete: Discrete = None,
+    dof: Dof = None,
+    reef: Reef = False,
+    current: Current = None,
+    actor_attention: ActorAttention = False,
     from_scratch: Annotated[
         bool, typer.Option("--from-scratch", help="Learn from the camera with no teacher.")
     ] = False,
@@ -61,6 +71,8 @@ def command(
 
     options = options_over(
         recipe,
+        {"discrete": discrete, "dof": dof, "reef": reef or None, "current": current},
+        actor_attention=actor_attention or None,
         twin=twin,
         tank=tank,
         algo=algo,

@@ -4,14 +4,19 @@ from typing import Annotated
 import typer
 
 from reeftwin.cli.options import (
+    ActorAttention,
     Agents,
     Algo,
+    Current,
     Device,
+    Discrete,
+    Dof,
     Episodes,
     Force,
     Json,
     Obs,
     RecipeFile,
+    Reef,
     Scheduler,
     Seed,
     Storage,
@@ -32,6 +37,11 @@ def command(
     algo: Algo = None,
     obs: Obs = None,
     agents: Agents = None,
+    discrete: Discrete = None,
+    dof: Dof = None,
+    reef: Reef = False,
+    current: Current = None,
+    actor_attention: ActorAttention = False,
     recipe: RecipeFile = None,
     trials: Annotated[int, typer.Option(min=1, metavar="N", help="Trainings to try.")] = 24,
     steps: Annotated[
@@ -61,7 +71,15 @@ def command(
         device=device,
         force=force,
         **options_over(
-            recipe, twin=twin, tank=tank, algo=algo, obs=obs, agents=agents, steps=steps
+            recipe,
+            {"discrete": discrete, "dof": dof, "reef": reef or None, "current": current},
+            actor_attention=actor_attention or None,
+            twin=twin,
+            tank=tank,
+            algo=algo,
+            obs=obs,
+            agents=agents,
+            steps=steps,
         ),
     )
     if json:

@@ -25,6 +25,7 @@ from reeftwin.policies.tasks import task_named, with_task
 from reeftwin.twin import Twin
 
 _EXPERT = "scripted expert"
+_WAYS_TO_LEARN = {"rewards", "curriculum", "altitude_penalty", "discrete", "dof"}
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ def compare(
         if _job_of(policy) != _job_of(last):
             raise ReeftwinError(
                 f"{name}: its task or its settings differ from those of {last_name} in more than "
-                "the rewards, so they can't fly the same layouts"
+                "the rewards and the actions, so they can't fly the same layouts"
             )
     course = Course.of(last, twin, tank, episodes, seed)
     entrants = [*((policy, False) for policy in opened.values()), (last, True)]
@@ -147,4 +148,4 @@ def _by_name(folders: list[Path]) -> dict[str, Path]:
 
 def _job_of(policy: Policy) -> tuple[str, dict[str, Any]]:
     setup = policy.info.setup
-    return setup.task, setup.settings | {"rewards": None}
+    return setup.task, setup.options.model_dump(exclude=_WAYS_TO_LEARN)

@@ -17,13 +17,12 @@ from reeftwin.core.files import PathLike
 from reeftwin.core.tank import Tank
 from reeftwin.policies.episodes import Outcome, each_array
 from reeftwin.policies.tank_choice import setup_for
-from reeftwin.policies.tasks import Task
 from reeftwin.policies.vec_env import TaskVecEnv
 from reeftwin.policies.video import Filming
 from reeftwin.twin import Twin, load_twin
 from reeftwin.twin.camera import CameraSettings
 
-_METADATA = {"render_modes": ["rgb_array"], "render_fps": round(1 / Task.STEP_SECONDS)}
+_METADATA = {"render_modes": ["rgb_array"]}
 
 
 class _World:
@@ -48,6 +47,7 @@ class _World:
         setup = setup_for(task, self._twin, tank, settings, obs, camera)
         self.batch = TaskVecEnv(setup, self._twin, 1, seed)
         self.agents = self.batch.num_envs
+        self.metadata = _METADATA | {"render_fps": 1 / self.batch.episodes.task.STEP_SECONDS}
 
     def reset(self, seed: int | None) -> list[Any]:
         if seed is not None:
@@ -59,9 +59,10 @@ class _World:
         if not self._begun:
             raise ReeftwinError("reset the environment before its first step")
         episodes = self.batch.episodes
-        shape = 1, self.agents, episodes.task.action_size
+        shape = 1, self.agents, *(axes := self.batch.action_space.shape or ())
         if np.size(actions) != np.prod(shape):
-            raise ReeftwinError(f"an action has {shape[2]} numbers, one for each of its axes")
+            each = f"has {axes[0]} numbers, one for each of its axes" if axes else "is one number"
+            raise ReeftwinError(f"an action {each}")
         outcome = episodes.step(np.reshape(actions, shape).astype(float))
         info = {}
         if outcome.finished[0] or outcome.timed_out[0]:
@@ -86,6 +87,7 @@ def _drawable(render_mode: str | None) -> str | None:
 
 
 def _one_agent(task: str, options: dict[str, Any]) -> _World:
+    options["settings"] = {"agents": 1, **(options.get("settings") or {})}
     world = _World(task, **options)
     if world.agents != 1:
         raise ReeftwinError("this interface is for one agent; TaskParallelEnv takes several")
@@ -99,6 +101,7 @@ class TaskEnv(gymnasium.Env):
 
     def __init__(self, task: str, render_mode: str | None = None, **options: Any) -> None:
         self._world, self.render_mode = _one_agent(task, options), _drawable(render_mode)
+        self.metadata = self._world.metadata  # type: ignore[misc]
         self.observation_space = self._world.batch.observation_space
         self.action_space = self._world.batch.action_space
 
@@ -122,7 +125,7 @@ class TaskParallelEnv(pettingzoo.ParallelEnv):
     ) -> None:
         options["settings"] = {"agents": agents, **(options.get("settings") or {})}
         self._world, self.render_mode = _World(task, **options), _drawable(render_mode)
-        self.metadata = _METADATA | {"name": f"reeftwin_{task}_v0"}
+        self.metadata = self._world.metadata | {"name": f"reeftwin_{task}_v0"}
         self.possible_agents = [f"vehicle_{index}" for index in range(self._world.agents)]
         self.agents: list[str] = []
         # Each has spaces of its own, since a space holds a random generator.
@@ -189,4 +192,6 @@ class TaskDmEnv(dm_env.Environment):
 def _spec(space: Any) -> Any:
     if isinstance(space, gymnasium.spaces.Dict):
         return {name: _spec(each) for name, each in space.items()}
+    if isinstance(space, gymnasium.spaces.Discrete):
+        return specs.DiscreteArray(int(space.n), space.dtype)
     return specs.BoundedArray(space.shape, space.dtype, space.low, space.high)

@@ -11,8 +11,9 @@ from reeftwin.core.arrays import Flags, Floats, Ints
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike, Settings
 from reeftwin.core.tank import Tank, load_tank
+from reeftwin.policies.helm import Helm
 from reeftwin.policies.sight import Sight
-from reeftwin.policies.tasks import Task, task_named
+from reeftwin.policies.tasks import Task, TaskSettings, task_named
 from reeftwin.twin import Twin
 from reeftwin.twin.camera import CameraSettings
 from reeftwin.twin.plant import Layout, Plant, TwinPlant
@@ -49,18 +50,29 @@ class Setup(Settings):
         if camera and obs != "camera":
             raise ReeftwinError("the camera's settings are for --obs camera")
         camera = camera or (CameraSettings() if obs == "camera" else None)
-        complete = task_named(task).Settings.checked(settings or {}, task).model_dump()
-        return cls(task=task, settings=complete, tank=load_tank(tank), camera=camera)
+        kind = task_named(task)
+        checked = kind.Settings.checked(settings or {}, task)
+        tank = kind.default_tank(checked.agents) if tank is None else load_tank(tank)
+        return cls(task=task, settings=checked.model_dump(mode="json"), tank=tank, camera=camera)
+
+    @property
+    def options(self) -> TaskSettings:
+        """`settings`, typed, and with any that an earlier version lacked."""
+        return task_named(self.task).Settings.checked(self.settings, self.task)
 
     def make_task(self, worlds: int) -> Task:
-        kind = task_named(self.task)
-        return kind(kind.Settings.checked(self.settings, self.task), self.tank, worlds)
+        options = self.options
+        tank = self.tank.at_sea(options.reef, options.current)
+        return task_named(self.task)(options, tank, worlds)
 
 
-def spaces_of(task: Task, camera: CameraSettings | None = None) -> tuple[spaces.Space, spaces.Box]:
+def spaces_of(
+    task: Task, camera: CameraSettings | None = None
+) -> tuple[spaces.Space, spaces.Space]:
     """One agent's observations and actions."""
-    actions = spaces.Box(-1.0, 1.0, (task.action_size,), np.float32)
-    size = task.instrument_size if camera else task.observation_size
+    helm = Helm(task)
+    actions = helm.space
+    size = (task.instrument_size if camera else task.observation_size) + helm.readings
     vector = spaces.Box(-np.inf, np.inf, (size,), np.float32)
     if camera is None:
         return vector, actions
@@ -97,6 +109,9 @@ class Episodes:
         self.task = task
         self.sight = sight
         self.plant = plant
+        self.helm = Helm(task)
+        self.progress = 1.0
+        """The share of the training that is done, for the reward's curriculum."""
         self._steps = np.zeros(len(task.finished), dtype=np.int64)
         self._longest = round(task.settings.seconds / task.STEP_SECONDS)
 
@@ -136,30 +151,33 @@ class Episodes:
 
     def observe(self, worlds: Ints | slice = slice(None)) -> Any:
         """(world, agent, ...): the task's array, or with a camera a dictionary of arrays."""
-        if self.sight:
-            return self.sight.observe(self.plant.state, worlds)
-        return self.task.observe(self.plant.state)[worlds]
+        state, sight = self.plant.state, self.sight
+        numbers = sight.instruments(state) if sight else self.task.observe(state)
+        vector = self.helm.with_readings(numbers, state)[worlds]
+        return {"image": sight.images(state, worlds).colour, "vector": vector} if sight else vector
 
-    def spaces(self) -> tuple[spaces.Space, spaces.Box]:
+    def stagger(self, rng: np.random.Generator) -> None:
+        """Give each world's present episode only a random share of its time."""
+        self._steps[:] = rng.integers(self._longest, size=len(self._steps))
+
+    def spaces(self) -> tuple[spaces.Space, spaces.Space]:
         return spaces_of(self.task, self.sight.camera.settings if self.sight else None)
 
     def expert(self) -> Floats:
-        return self.task.expert(self.plant.state)
+        """Its actions are continuous, also where the policy's are discrete."""
+        return self.helm.expert(self.plant.state)
 
-    def step(self, actions: Floats) -> Outcome:
-        """Act on `actions`, shaped (world, agent, action), for one of the task's steps."""
-        if not np.isfinite(actions).all():
-            raise ReeftwinError("the policy gave an action that is not finite")
-        task = self.task
-        actions = np.clip(actions, -1.0, 1.0)
-        self.plant.drive(task.setpoints(actions), task.STEP_SECONDS)
-        terms = task.update(self.plant.state, actions)
+    def step(self, actions: np.ndarray) -> Outcome:
+        """Act for one of the task's steps, on `actions` as `Helm.continuous` takes them."""
+        task, state, actions = self.task, self.plant.state, self.helm.continuous(actions)
+        self.plant.drive(self.helm.setpoints(actions, state), task.STEP_SECONDS)
+        terms = task.update(state, actions[..., : task.action_size])
         if (removed := task.removed_objects()) is not None:
             self.plant.remove_objects(removed)
         self._steps += 1
-        reward = np.sum(
-            [task.settings.rewards[name] * term for name, term in terms.items()], axis=0
-        )
+        weights = task.settings.weights_at(self.progress)
+        reward = np.sum([weights[name] * term for name, term in terms.items()], axis=0)
+        reward = reward - self.helm.penalty(state)
         return Outcome(
             reward, task.finished.copy(), (self._steps >= self._longest) & ~task.finished
         )

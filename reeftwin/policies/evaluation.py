@@ -18,15 +18,14 @@ from reeftwin.core.progress import Advance, progress
 from reeftwin.core.shown import Shown
 from reeftwin.core.tank import Tank
 from reeftwin.policies.episodes import Episodes, Setup
-from reeftwin.policies.paths import paths_figure
+from reeftwin.policies.paths import Track, paths_figure
 from reeftwin.policies.policy import Policy, load_policy
 from reeftwin.policies.tank_choice import tank_going_on
-from reeftwin.policies.tasks import with_task
+from reeftwin.policies.tasks import Task, with_task
 from reeftwin.policies.threads import one_torch_thread
 from reeftwin.policies.video import Film, check_video_output, filming
 from reeftwin.twin import Twin, load_twin
 from reeftwin.twin.plant import Layout
-from reeftwin.twin.scene import Scene
 
 Driver: TypeAlias = Callable[[Episodes], Floats]
 
@@ -41,8 +40,8 @@ _EVALUATION_STREAM = 1  # Keeps these layouts apart from those of training with 
 class Rollouts:
     metrics: pd.DataFrame
     """A row for each episode."""
-    paths: list[Floats]
-    """The first few episodes' poses, each shaped (step, agent, 7)."""
+    tracks: list[Track]
+    """The first few episodes."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ class Course:
         setup = policy.info.setup.model_copy(update={"tank": chosen.tank})
         with blaming(chosen.source or setup.task):
             rng = np.random.default_rng([seed, stream])
-            layout = setup.make_task(1).draw_layout(rng, episodes, False)
+            layout = setup.make_task(1).new_layouts(rng, episodes, False)
         return cls(vehicle, chosen.tank, layout, (seed, stream))
 
     @property
@@ -106,7 +105,7 @@ class Evaluation(Shown):
     policy: Rollouts = field(repr=False)
     expert: Rollouts = field(repr=False)
     twin: Twin = field(repr=False)
-    scene: Scene = field(repr=False)
+    task: Task = field(repr=False)
     layout: Layout = field(repr=False)
 
     def summary(self) -> dict[str, Any]:
@@ -126,8 +125,8 @@ class Evaluation(Shown):
         return pd.DataFrame(means).map("{:.3f}".format)
 
     def figure(self) -> Figure:
-        paths = {"policy": self.policy.paths, "expert": self.expert.paths}
-        return paths_figure(self.scene, self.layout, paths)
+        tracks = {"policy": self.policy.tracks, "expert": self.expert.tracks}
+        return paths_figure(self.task, self.layout, tracks)
 
     def to_frame(self) -> pd.DataFrame:
         """The metrics, indexed by `driver` and `episode`."""
@@ -180,10 +179,10 @@ def evaluate(
             parts.append(part)
             advance(len(part.metrics))
     learned, scripted = (
-        Rollouts(pd.concat([each.metrics for each in half], ignore_index=True), half[0].paths)
+        Rollouts(pd.concat([each.metrics for each in half], ignore_index=True), half[0].tracks)
         for half in (parts[: len(course.parts)], parts[len(course.parts) :])
     )
-    result = Evaluation(learned, scripted, course.vehicle, task.scene, course.layout)
+    result = Evaluation(learned, scripted, course.vehicle, task, course.layout)
     if plot is not None:
         save_figure(result.figure(), plot, force)
     return result
@@ -208,6 +207,7 @@ def roll_out(
     metrics = worlds.metrics()
     running, lengths = np.ones(count, dtype=bool), np.ones(count, dtype=int)
     poses = [worlds.plant.state.pose[:_PLOTTED].copy()]
+    charts = [worlds.task.chart(world) for world in range(len(poses[0]))]
     while running.any():
         outcome = worlds.step(act(worlds))
         poses.append(worlds.plant.state.pose[:_PLOTTED].copy())
@@ -218,7 +218,9 @@ def roll_out(
         if ended.any():
             for name, values in worlds.metrics().items():
                 metrics[name][ended] = values[ended]
+            for world in np.flatnonzero(ended[:_PLOTTED]).tolist():
+                charts[world] = worlds.task.chart(world)
             running &= ~ended
             advance(int(ended.sum()))
     paths = [path[:steps] for path, steps in zip(np.stack(poses, axis=1), lengths, strict=False)]
-    return Rollouts(pd.DataFrame(metrics), paths)
+    return Rollouts(pd.DataFrame(metrics), list(map(Track, paths, charts)))

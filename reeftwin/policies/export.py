@@ -11,7 +11,7 @@ import torch
 from reeftwin.core.errors import needing_extra
 from reeftwin.core.files import PathLike, check_output, writing
 from reeftwin.policies.episodes import parts_of
-from reeftwin.policies.networks import Network, Pupil
+from reeftwin.policies.networks import Network, Remembering
 from reeftwin.policies.policy import Policy, load_policy
 
 
@@ -21,7 +21,7 @@ def export_policy(policy: Policy | PathLike, out: PathLike, *, force: bool = Fal
     with needing_extra("onnx", "writing ONNX"):
         import onnxscript  # noqa: F401
     policy = load_policy(policy)
-    example = _example_inputs(policy.network)
+    example = _example_inputs(policy)
     exporter = logging.getLogger("torch.onnx")
     users_level = exporter.level
     exporter.setLevel(logging.ERROR)  # It reports on libraries that no policy uses.
@@ -31,7 +31,7 @@ def export_policy(policy: Policy | PathLike, out: PathLike, *, force: bool = Fal
                 _Acting(policy.network).eval(),
                 kwargs={"inputs": example},
                 input_names=list(example),
-                output_names=["action", "next_memory"][: 1 + policy.info.taught],
+                output_names=["action", "next_memory"][: 1 + ("memory" in example)],
                 dynamic_shapes={
                     "inputs": {name: {0: torch.export.Dim.DYNAMIC} for name in example}
                 },
@@ -48,10 +48,10 @@ def export_policy(policy: Policy | PathLike, out: PathLike, *, force: bool = Fal
     return Path(out)
 
 
-def _example_inputs(network: Network) -> dict[str, torch.Tensor]:
-    parts = parts_of(network.observation_space)
+def _example_inputs(policy: Policy) -> dict[str, torch.Tensor]:
+    network, parts = policy.network, parts_of(policy.observation_space)
     inputs = {name: torch.tensor(np.array([part.sample()] * 2)) for name, part in parts.items()}
-    if isinstance(network, Pupil):
+    if isinstance(network, Remembering):
         inputs["memory"] = torch.zeros(2, network.gru.hidden_size)
     return inputs
 
@@ -62,6 +62,7 @@ class _Acting(torch.nn.Module):
         self.network = network
 
     def forward(self, inputs: dict[str, torch.Tensor]) -> Any:
-        if isinstance(self.network, Pupil):
-            return self.network.decide(inputs, inputs["memory"])
-        return self.network.decide(inputs.get("observation", inputs))
+        observation: Any = inputs.get("observation", inputs)
+        if isinstance(self.network, Remembering):
+            return self.network.decide(observation, inputs["memory"])
+        return self.network.decide(observation)

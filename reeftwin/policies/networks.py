@@ -2,21 +2,30 @@
 
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
 import pydantic
 import torch
 from gymnasium import spaces
+from stable_baselines3.common.distributions import Distribution, make_proba_distribution
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.dqn.policies import DQNPolicy
 from stable_baselines3.sac.policies import SACPolicy
 from torch import Tensor, nn
 from torch.nn.functional import conv2d
 
 from reeftwin.core.files import Settings
+from reeftwin.policies.attention import ActorAndCritic, perceptron
 
-Algorithm: TypeAlias = Literal["ppo", "sac", "ippo"]
+Algorithm: TypeAlias = Literal["ppo", "sac", "ippo", "mappo", "ab-mappo", "dqn", "a2c"]
+
+CENTRAL_CRITICS = ("mappo", "ab-mappo")
+TEAM_ALGORITHMS = ("ippo", *CENTRAL_CRITICS)
+PPO_FAMILY = ("ppo", *TEAM_ALGORITHMS)
 
 _CONTRAST = 32.0  # About how far a thing's colour is from the rest of its row, out of 255.
 _PATCH = 4
+_LOG_STD = -0.5
 
 
 class Vision(Settings):
@@ -61,9 +70,59 @@ class Eye(BaseFeaturesExtractor):
 
 
 class PpoNetwork(ActorCriticPolicy):
+    def __init__(self, *arguments: Any, body: ActorAndCritic | None = None, **options: Any) -> None:
+        self.__dict__["_body"] = body  # It may become a child only once this is a module.
+        super().__init__(*arguments, **options)
+
+    def _build_mlp_extractor(self) -> None:
+        super()._build_mlp_extractor()
+        self.mlp_extractor = self.__dict__.pop("_body") or self.mlp_extractor
+
     def decide(self, observation: Any) -> Tensor:
         hidden = self.mlp_extractor.forward_actor(self.pi_features_extractor(observation))
-        return self.action_net(hidden).clamp(-1.0, 1.0)
+        return _likeliest(self.action_net(hidden), self.action_space)
+
+
+class DqnNetwork(DQNPolicy):
+    def decide(self, observation: Tensor) -> Tensor:
+        return self.q_net.q_net(observation).argmax(-1)
+
+
+class GruNetwork(nn.Module):
+    """An actor and a critic on the state, which share a memory. It is the last of `layers`."""
+
+    def __init__(self, observations: spaces.Space, actions: Any, layers: tuple[int, ...]) -> None:
+        super().__init__()
+        self.observation_space, self.action_space = observations, actions
+        self.encoder = perceptron(spaces.flatdim(observations), layers[:-1])
+        width, memory = layers[-2:]
+        self.gru = nn.GRUCell(width, memory)
+        self.actor, self.critic = (
+            perceptron(width + memory, (width,)).append(nn.Linear(width, outputs))
+            for outputs in (spaces.flatdim(actions), 1)
+        )
+        self.log_std = nn.Parameter(torch.full(actions.shape or (0,), _LOG_STD))
+        self.optimizer = torch.optim.Adam(self.parameters(), eps=1e-5, fused=True)
+
+    def decide(self, observation: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        joined, memory = self._joined(observation, memory)
+        return _likeliest(self.actor(joined), self.action_space), memory
+
+    def forward(self, observation: Tensor, memory: Tensor) -> tuple[Distribution, Tensor, Tensor]:
+        """The actions' distribution, the value, and the next memory."""
+        joined, memory = self._joined(observation, memory)
+        spread = (self.log_std,) if len(self.log_std) else ()
+        choice = make_proba_distribution(self.action_space)
+        choice = choice.proba_distribution(self.actor(joined), *spread)
+        return choice, self.critic(joined)[:, 0], memory
+
+    def _joined(self, observation: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        memory = self.gru(features := self.encoder(observation), memory)
+        return torch.cat([features, memory], dim=1), memory
+
+
+def _likeliest(outputs: Tensor, actions: spaces.Space) -> Tensor:
+    return outputs.argmax(-1) if isinstance(actions, spaces.Discrete) else outputs.clamp(-1.0, 1.0)
 
 
 class SacNetwork(SACPolicy):
@@ -81,8 +140,9 @@ class Pupil(nn.Module):
     """A camera policy with a GRU for memory. It keeps its teacher, for more lessons later."""
 
     def __init__(
-        self, teacher: PpoNetwork | SacNetwork, space: spaces.Dict, vision: Vision
+        self, teacher: Any, known: spaces.Space, space: spaces.Dict, vision: Vision
     ) -> None:
+        """`known` is what the teacher observes."""
         super().__init__()
         assert vision.memory
         self.teacher, self.observation_space = teacher, space
@@ -90,7 +150,7 @@ class Pupil(nn.Module):
         self.gru = nn.GRUCell(self.eye.features_dim, vision.memory)
         self.hidden = nn.Linear(self.eye.features_dim + vision.memory, vision.memory)
         self.action = nn.Linear(vision.memory, spaces.flatdim(teacher.action_space))
-        self.guess = nn.Linear(vision.memory, spaces.flatdim(teacher.observation_space))
+        self.guess = nn.Linear(vision.memory, spaces.flatdim(known))
         own = [each for name, each in self.named_parameters() if not name.startswith("teacher.")]
         self.optimizer = torch.optim.Adam(own, betas=(0.9, 0.99), fused=True)
 
@@ -121,25 +181,39 @@ class Pupil(nn.Module):
         return self.hidden(torch.cat([features, memory], dim=-1)).relu()
 
 
-Network: TypeAlias = PpoNetwork | SacNetwork | Pupil
+Remembering: TypeAlias = Pupil | GruNetwork
+Network: TypeAlias = PpoNetwork | SacNetwork | DqnNetwork | Remembering
 
 
-def plain_network(
+def network_for(
     algo: Algorithm,
     observations: spaces.Space,
-    actions: spaces.Box,
+    actions: Any,
     layers: tuple[int, ...],
     vision: Vision | None = None,
-) -> PpoNetwork | SacNetwork:
-    """One with no memory, as stable-baselines3 trains it. Its learner sets the learning rate."""
+    agents: int = 1,
+    actor_parts: tuple[int, ...] = (),
+) -> Network:
+    """One that `algo` trains. Its learner sets the learning rate."""
+    if algo == "a2c":
+        return GruNetwork(observations, actions, layers)
     options: dict[str, Any] = {"net_arch": list(layers), "activation_fn": nn.ReLU}
     options["optimizer_kwargs"] = {"fused": True, "eps": 1e-8 if algo == "sac" else 1e-5}
     if vision:
         options["features_extractor_class"], options["normalize_images"] = Eye, False
         options["features_extractor_kwargs"] = {"vision": vision}
-    if algo == "sac":
-        return SacNetwork(observations, actions, lambda _: 0.0, **options)
-    return PpoNetwork(observations, actions, lambda _: 0.0, log_std_init=-0.5, **options)
+    if algo in ("sac", "dqn"):
+        kind = SacNetwork if algo == "sac" else DqnNetwork
+        return kind(observations, actions, lambda _: 0.0, **options)
+    if algo in CENTRAL_CRITICS or actor_parts:
+        size, seen = spaces.flatdim(observations), agents if algo in CENTRAL_CRITICS else 1
+        options["body"] = ActorAndCritic(size, seen, layers, algo == "ab-mappo", actor_parts)
+        observations = team_space(observations, seen) if seen > 1 else observations
+    return PpoNetwork(observations, actions, lambda _: 0.0, log_std_init=_LOG_STD, **options)
+
+
+def team_space(own: spaces.Space, agents: int) -> spaces.Box:
+    return spaces.Box(-np.inf, np.inf, (agents, spaces.flatdim(own)), np.float32)
 
 
 def optimizers_of(network: Network) -> dict[str, torch.optim.Optimizer]:

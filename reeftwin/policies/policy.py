@@ -1,10 +1,12 @@
 """A trained policy, and the folder that holds it: JSON and plain arrays, never a pickle."""
 
 import hashlib
+import math
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -23,7 +25,7 @@ from reeftwin.core.shown import Shown
 from reeftwin.policies.curves import CURVE_COLUMNS, curves_figure
 from reeftwin.policies.episodes import Setup, each_array, parts_of, spaces_of
 from reeftwin.policies.hyperparameters import Hyperparameters
-from reeftwin.policies.networks import Algorithm, Network, Pupil, Vision, plain_network
+from reeftwin.policies.networks import Algorithm, Network, Pupil, Remembering, Vision, network_for
 from reeftwin.policies.tasks import task_named
 from reeftwin.twin import Twin
 
@@ -41,6 +43,7 @@ class PolicyInfo(Document):
     obs: Literal["state", "camera"] = "state"
     layers: tuple[pydantic.PositiveInt, ...]
     vision: Vision | None = None
+    actor_attention: bool = False
     hyperparameters: Hyperparameters = Hyperparameters()
     steps: int
     made_by: Provenance
@@ -63,12 +66,16 @@ class PolicyInfo(Document):
 
     def new_network(self) -> Network:
         task = self.setup.make_task(1)
-        observations, actions = spaces_of(task, self.setup.camera)
+        (observations, actions), (state, _) = spaces_of(task, self.setup.camera), spaces_of(task)
+        parts: tuple[int, ...] = ()
+        if self.actor_attention:  # A number that no part covers is a thing by itself.
+            parts = task.observation_parts
+            parts += (1,) * (spaces.flatdim(state) - sum(parts))
+        made = partial(network_for, self.algo, agents=task.scene.agents, actor_parts=parts)
         if not self.taught:
-            return plain_network(self.algo, observations, actions, self.layers, self.vision)
+            return made(observations, actions, self.layers, self.vision)
         assert self.vision and isinstance(observations, spaces.Dict)
-        teacher = plain_network(self.algo, *spaces_of(task), self.layers)
-        return Pupil(teacher, observations, self.vision)
+        return Pupil(made(state, actions, self.layers), state, observations, self.vision)
 
 
 @dataclass(frozen=True)
@@ -86,28 +93,35 @@ class Policy(Shown):
         weights = torch.cat([each.flatten() for each in self.network.parameters()])
         return hashlib.sha256(weights.detach().cpu().numpy().tobytes()).hexdigest()
 
+    @cached_property
+    def observation_space(self) -> spaces.Space:
+        """One agent's own, which is all that it acts on."""
+        setup = self.info.setup
+        return spaces_of(setup.make_task(1), setup.camera)[0]
+
     def act(self, observations: Any) -> Floats:
         """The most likely actions, for any array of observations, of a policy with no memory."""
-        if self.info.taught:
+        if isinstance(self.network, Remembering):
             raise ReeftwinError("this policy has a memory: take `policy.pilot()` for each episode")
         return self.pilot()(observations)
 
     def pilot(self) -> Callable[[Any], Floats]:
         """A function like `act` for one episode of each row, which remembers its earlier steps."""
-        network, memory = self.network, None
+        network, space, memory = self.network, self.observation_space, None
 
         @torch.inference_mode()
         def act(observations: Any) -> Floats:
             nonlocal memory
-            shape = _leading_shape(observations, network.observation_space)
+            shape = _leading_shape(observations, space)
             rows = each_array(lambda each: _in_rows(each, len(shape)), observations)
-            if isinstance(network, Pupil):
+            if isinstance(network, Remembering):
                 if memory is None:
-                    memory = torch.zeros(len(rows["vector"]), network.gru.hidden_size)
+                    memory = torch.zeros(math.prod(shape), network.gru.hidden_size)
                 actions, memory = network.decide(rows, memory)
             else:
                 actions = network.decide(rows)
-            return actions.numpy().reshape(*shape, -1).astype(float)
+            chosen = actions.numpy().reshape(shape + actions.shape[1:])
+            return chosen.astype(float) if actions.is_floating_point() else chosen
 
         return act
 

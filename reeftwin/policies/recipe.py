@@ -16,6 +16,7 @@ class Recipe(Settings):
     obs: str | None = None
     agents: pydantic.PositiveInt | None = None
     from_scratch: bool = False
+    actor_attention: bool = False
     steps: pydantic.PositiveInt | None = None
     spread: pydantic.NonNegativeFloat | None = None
     hyperparameters: Hyperparameters = Hyperparameters()
@@ -28,10 +29,22 @@ class Recipe(Settings):
 
     def save(self, path: PathLike, force: bool = False) -> None:
         with writing(path, force) as draft:
-            draft.write_text(tomli_w.dumps(self.options), encoding="utf-8")
+            draft.write_text(tomli_w.dumps(_without_none(self.options)), encoding="utf-8")
 
 
-def options_over(recipe: PathLike | None, **given: Any) -> dict[str, Any]:
-    """Those of a recipe's file, replaced by each of `given` that isn't None."""
+def options_over(recipe: PathLike | None, settings: dict[str, Any], **given: Any) -> dict[str, Any]:
+    """Those of a recipe's file, replaced by each of `settings` and `given` that isn't None."""
     options = Recipe.from_toml(recipe).options if recipe else {}
-    return options | {name: value for name, value in given.items() if value is not None}
+    return _over(options, given) | {"settings": _over(options.get("settings", {}), settings)}
+
+
+def _over(values: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    return values | {name: value for name, value in given.items() if value is not None}
+
+
+def _without_none(values: dict[str, Any]) -> dict[str, Any]:
+    """TOML has no such value, and a setting that is left out has it by default."""
+    return {
+        name: _without_none(value) if isinstance(value, dict) else value
+        for name, value in _over({}, values).items()
+    }

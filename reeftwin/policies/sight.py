@@ -41,9 +41,5 @@ class Sight:
         objects = self._task.standing_objects(state)[worlds]
         return self.camera.from_vehicles(state.pose[worlds], objects, self._optics[worlds])
 
-    def observe(self, state: WorldState, worlds: Ints | slice) -> dict[str, np.ndarray]:
-        instruments = self._task.instruments(state, self._noise, self._rng)
-        return {
-            "image": self.images(state, worlds).colour,
-            "vector": instruments[worlds].astype(np.float32),
-        }
+    def instruments(self, state: WorldState) -> np.ndarray:
+        return self._task.instruments(state, self._noise, self._rng).astype(np.float32)

@@ -16,15 +16,13 @@ class ChosenTank(NamedTuple):
     """What to blame if the task doesn't fit in it, if not the task."""
 
 
-def choose_tank(
-    given: Tank | PathLike | None, twin: Twin | None, otherwise: Tank | None = None, agents: int = 1
-) -> ChosenTank:
-    """`given`, or else the tank that `twin` was measured in, or else `otherwise` or the default.
+def choose_tank(given: Tank | PathLike | None, twin: Twin | None, setup: Setup) -> ChosenTank:
+    """`given`, or else the tank that `twin` was measured in, or else the `setup`'s.
 
-    A given tank is never corrected, since a flight will read the same file. The twin's or the
-    default grows to give each of several `agents` as much room as one has.
+    A given tank is never corrected, since a flight will read the same file. The twin's grows to
+    give each of several agents as much room as one has.
     """
-    scene = twin.scene if twin else None
+    scene, agents = twin.scene if twin else None, setup.settings["agents"]
     if given is not None:
         chosen = ChosenTank(load_tank(given), None if isinstance(given, Tank) else str(given))
     elif scene and scene.tank:
@@ -33,7 +31,7 @@ def choose_tank(
         note(f"In the twin's own tank{', enlarged' * (agents > 1)}: {tank.description()}")
     else:
         # A surface alone can't place the floor or the walls.
-        return ChosenTank(otherwise or load_tank(None).enlarged(agents))
+        return ChosenTank(setup.tank)
     if scene and (disagreement := scene.disagreement(chosen.tank)):
         note(f"{disagreement}. Going by the file.")
     return chosen
@@ -44,8 +42,10 @@ def tank_going_on(
 ) -> ChosenTank:
     """For a trained policy: its own, unless one is `given` or `twin` brings a new one."""
     # Training has already chosen between its own twin's tank and the user's.
-    settled = given is None and twin.scene == trained_on.scene
-    return choose_tank(given, None if settled else twin, setup.tank, setup.settings["agents"])
+    # Nor does the tank where a twin was measured replace a site at sea.
+    at_sea = setup.tank.seabed or setup.tank.current
+    settled = given is None and (twin.scene == trained_on.scene or at_sea)
+    return choose_tank(given, None if settled else twin, setup)
 
 
 def setup_for(
@@ -57,5 +57,5 @@ def setup_for(
     camera: CameraSettings | None = None,
 ) -> Setup:
     setup = Setup.create(task, None, settings, obs, camera)
-    chosen = choose_tank(tank, twin, agents=setup.settings["agents"])
+    chosen = choose_tank(tank, twin, setup)
     return setup.model_copy(update={"tank": chosen.tank})

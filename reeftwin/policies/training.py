@@ -14,7 +14,7 @@ from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike, check_output
 from reeftwin.core.progress import note, progress
 from reeftwin.core.tank import Tank
-from reeftwin.policies.learning import dagger, polishing, ppo, sac
+from reeftwin.policies.learning import a2c, dagger, dqn, mappo, polishing, ppo, sac
 from reeftwin.policies.learning.journal import Journal
 from reeftwin.policies.learning.lesson import Lesson
 from reeftwin.policies.learning.plans import Order, place_order
@@ -27,7 +27,16 @@ from reeftwin.policies.threads import one_torch_thread
 from reeftwin.twin import Twin
 from reeftwin.twin.camera import CameraSettings
 
-_TEACHERS_SHARE = {"sac": 0.4, "ppo": 0.7, "ippo": 0.7}
+_LEARNERS: dict[str, Callable[[Any, Lesson], None]] = {
+    "ppo": ppo.learn,
+    "ippo": ppo.learn,
+    "mappo": mappo.learn,
+    "ab-mappo": mappo.learn,
+    "sac": sac.learn,
+    "dqn": dqn.learn,
+    "a2c": a2c.learn,
+}
+_SACS_SHARE, _PPOS_SHARE = 0.4, 0.7  # Of the steps, as a teacher.
 _IMITATION_SHARE = 0.75  # Of the rest.
 
 
@@ -42,6 +51,7 @@ def train(
     camera: CameraSettings | None = None,
     agents: int | None = None,
     from_scratch: bool = False,
+    actor_attention: bool = False,
     start_from: Policy | PathLike | None = None,
     steps: int | None = None,
     seed: int = 0,
@@ -53,10 +63,11 @@ def train(
 ) -> Policy:
     """Train a policy for `task` on vehicles drawn around `twin`, and save it at `out`.
 
-    By default it is PPO on the state, for one agent. With `obs="camera"` a state policy, by default
-    SAC's, teaches it, unless it is to learn `from_scratch`. `start_from` goes on from a policy, and
-    takes its choices. Without a `tank`, it is the one that `twin` was measured in, or the default.
-    `settings` changes the task's own, as in `{"healthy": 3, "rewards": {"unhealthy": -9}}`.
+    By default it observes the state, with the task's own team and algorithm. With `obs="camera"` a
+    state policy, by default SAC's, teaches it, unless it is to learn `from_scratch`. `start_from`
+    goes on from a policy, and takes its choices. Without a `tank`, it is the one that `twin` was
+    measured in, or the task's.
+    `settings` changes the task's own, as in `{"reef": True, "rewards": {"unhealthy": -9}}`.
     `hyperparameters` changes the algorithm's, as in `{"gamma": 0.99}`.
     `spread` varies each vehicle by so many widths of the priors.
     The same call resumes an interrupted training.
@@ -72,6 +83,7 @@ def train(
         camera=camera,
         agents=agents,
         from_scratch=from_scratch,
+        actor_attention=actor_attention,
         start_from=start_from,
         steps=steps,
         seed=seed,
@@ -147,6 +159,7 @@ class _Training:
             journal,
             plan.hyperparameters,
             self._continuing,
+            lambda: journal.steps / plan.steps,
         )
         _move(self._network, device)
         with one_torch_thread(), progress("Training", steps) as journal.advance:
@@ -167,11 +180,11 @@ def _learn(network: Network, lesson: Lesson, algo: str) -> None:
 def _stages(
     network: Network, lesson: Lesson, algo: str
 ) -> list[tuple[str, Callable[[Any, Lesson], None], Network, Lesson]]:
-    learn = sac.learn if algo == "sac" else ppo.learn
+    learn = _LEARNERS[algo]
     if not isinstance(network, Pupil):
         return [(algo, learn, network, lesson)]
     lesson = replace(lesson, worlds_as=partial(TeachingVecEnv, lens=lesson.setup.camera))
-    teachers, pupils = lesson.divided(_TEACHERS_SHARE[algo])
+    teachers, pupils = lesson.divided(_SACS_SHARE if algo == "sac" else _PPOS_SHARE)
     imitating, polishing_up = pupils.divided(_IMITATION_SHARE)
     blind = replace(teachers, setup=lesson.setup.model_copy(update={"camera": None}))
     return [

@@ -134,6 +134,7 @@ def tune(
         algo=best.algo,
         obs=best.obs,
         from_scratch=best.obs == "camera" and not best.taught,
+        actor_attention=best.actor_attention,
         spread=options.get("spread"),
         hyperparameters=best.hyperparameters,
         settings=best.setup.settings,

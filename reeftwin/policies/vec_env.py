@@ -1,7 +1,7 @@
 """A task's worlds as one stable-baselines3 `VecEnv`."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
@@ -29,7 +29,14 @@ class TaskVecEnv(VecEnv):
         self.episodes = Episodes.simulated(setup, twin, worlds, self._rng, randomised=True)
         self._shape = (worlds, self.episodes.task.scene.agents)
         self._returns = np.zeros(self._shape)
+        self._cut_short = np.zeros(worlds, dtype=bool)
+        self._progress: Callable[[], float] | None = None
         super().__init__(self._returns.size, *self.episodes.spaces())
+
+    def in_training(self, progress: Callable[[], float]) -> Self:
+        """Follow the reward's curriculum by `progress`, and stagger the first episodes."""
+        self._progress = progress
+        return self
 
     def reset(self) -> Any:
         if self._seeds[0] is not None:  # In place, since the plant shares the generator.
@@ -38,12 +45,19 @@ class TaskVecEnv(VecEnv):
             ).bit_generator.state
         self._reset_seeds()
         self._restart(np.arange(self._shape[0]))
+        if self._progress and self.episodes.task.STAGGERED:
+            self.episodes.stagger(self._rng)
+            self._cut_short[:] = True
         return self._in_rows(self._observe())
 
     def step_async(self, actions: Floats) -> None:
-        self._actions = np.reshape(actions, (*self._shape, -1)).astype(float)
+        self._actions = np.reshape(actions, self._shape + (self.action_space.shape or ())).astype(
+            float
+        )
 
     def step_wait(self) -> VecEnvStepReturn:
+        if self._progress:
+            self.episodes.progress = self._progress()
         reward, finished, timed_out = self.episodes.step(self._actions)
         self._returns += reward
         observations = self._observe()
@@ -59,6 +73,7 @@ class TaskVecEnv(VecEnv):
                         "TimeLimit.truncated": bool(timed_out[world]),
                         "episode": {"r": float(self._returns[world, agent]), "l": steps},
                         "metrics": {name: float(values[world]) for name, values in metrics.items()},
+                        "cut_short": bool(self._cut_short[world]),
                     }
             self._restart(ended)
             each_array(_putting(ended), observations, self._observe(ended))
@@ -76,8 +91,8 @@ class TaskVecEnv(VecEnv):
         return each_array(lambda each: each.reshape(-1, *each.shape[2:]), observations)
 
     def _restart(self, worlds: Ints) -> None:
-        self.episodes.reset(worlds, self.episodes.task.draw_layout(self._rng, len(worlds), True))
-        self._returns[worlds] = 0.0
+        self.episodes.reset(worlds, self.episodes.task.new_layouts(self._rng, len(worlds), True))
+        self._returns[worlds], self._cut_short[worlds] = 0.0, False
 
     def close(self) -> None:
         """There is nothing to release."""

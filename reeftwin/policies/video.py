@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from fractions import Fraction
 from pathlib import Path
 from typing import TypeAlias
 
@@ -36,10 +37,12 @@ class Filming:
         low, high = np.array(tank.water.low), np.array(tank.water.high)
         centre, half = (low + high) / 2, (high - low) / 2
         # From outside, endless planes would hide the tank, so a slab stands for its floor.
-        slab = shapes[shapes["label"] == CLASSES.index("floor")]
+        slab = shapes[(shapes["label"] == CLASSES.index("floor")) & (shapes["kind"] == PLANE)]
         slab["kind"], slab["origin"] = BOX, (*centre[:2], tank.floor - 0.05)
         slab["vectors"] = np.diag([*half[:2], 0.05]).ravel()
         slab["colour"] *= 0.55  # So that white corals stand out.
+        shapes = shapes.copy()
+        shapes["colour"][shapes["label"] == CLASSES.index("floor")] *= 0.55
         tall = 2 * math.atan(math.tan(_VIEW / 2) * _HEIGHT / _WIDTH)
         lens = CameraSettings(
             width=_WIDTH,
@@ -80,7 +83,9 @@ def filming(path: PathLike, task: Task, twin: Twin, force: bool) -> Iterator[Fil
         draft.open("wb") as file,
         av.open(file, "w", "mp4") as video,
     ):
-        stream = video.add_stream("h264", round(1 / task.STEP_SECONDS), {"preset": "veryfast"})
+        stream = video.add_stream(
+            "h264", 1 / Fraction(str(task.STEP_SECONDS)), {"preset": "veryfast"}
+        )
         stream.width, stream.height, stream.pix_fmt = _WIDTH, _HEIGHT, "yuv420p"
 
         def film(worlds: Episodes) -> None:

@@ -54,7 +54,7 @@ def view(
 
     with one_torch_thread(), _Window.opened(world, vehicle) as window:
         for _ in range(episodes) if episodes else itertools.count():
-            world.reset(np.arange(1), world.task.draw_layout(rng, 1, training=False))
+            world.reset(np.arange(1), world.task.new_layouts(rng, 1, training=False))
             drive, window.skipped = driver_of(policy) if policy else Episodes.expert, False
             while not window.skipped:
                 before = world.plant.state.pose.copy()

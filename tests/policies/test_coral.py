@@ -10,7 +10,8 @@ from reeftwin.policies.episodes import Episodes, Setup
 from reeftwin.policies.evaluation import roll_out
 from reeftwin.twin import load_twin
 from reeftwin.twin.models import GRIPPER
-from reeftwin.twin.plant import Layout, WorldState
+from reeftwin.twin.plant import Layout
+from tests.policies.support import StubPlant
 from tests.support import rotations
 
 FIRST, SECOND, UNHEALTHY, BUCKET, START = (1, 0), (2, 0), (0, 0.7), (-1, 0), (0, -0.7)
@@ -19,20 +20,6 @@ FIRST, SECOND, UNHEALTHY, BUCKET, START = (1, 0), (2, 0), (0, 0.7), (-1, 0), (0,
 def pose_with_gripper_at(place, yaw=0.0):
     x, y = place - GRIPPER[0] * np.array([np.cos(yaw), np.sin(yaw)])
     return np.array([[[x, y, 0.7, np.cos(yaw / 2), 0, 0, np.sin(yaw / 2)]]])
-
-
-class StubPlant:
-    """Stays wherever it is put."""
-
-    def reset(self, worlds, layout):
-        pose, collisions = layout.pose.copy(), np.zeros((1, 1), dtype=np.int64)
-        self.state = WorldState(pose, pose, np.zeros((1, 1, 6)), layout.objects.copy(), collisions)
-
-    def drive(self, setpoints, seconds):
-        self.driven = setpoints[0, 0], seconds
-
-    def remove_objects(self, removed):
-        self.state.objects[removed] = np.nan
 
 
 class Game:

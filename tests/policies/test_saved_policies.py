@@ -53,7 +53,9 @@ def test_evaluation_flies_the_policy_and_the_expert_on_the_same_episodes(trained
     assert summary["expert"]["delivered"] > summary["metrics"]["delivered"]
     assert summary["expert"]["seconds"] == pytest.approx(sum(result.expert.metrics["seconds"]) / 5)
     assert not np.isnan(result.layout.objects).any()
-    for ours, experts in zip(result.policy.paths, result.expert.paths, strict=True):
+    for ours, experts in zip(
+        *([t.poses for t in r.tracks] for r in (result.policy, result.expert)), strict=True
+    ):
         np.testing.assert_array_equal(ours[0], experts[0])
     assert (tmp_path / "paths.png").read_bytes().startswith(b"\x89PNG")
 

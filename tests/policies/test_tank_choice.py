@@ -48,9 +48,9 @@ def test_evaluation_leaves_the_policys_tank_only_for_a_new_one():
 
     def evaluated_in(**options):
         result = evaluate(policy, episodes=1, **options)
-        (west, east), flown = result.scene.tank.x, result.policy.paths[0][..., 0]
+        (west, east), flown = result.task.scene.tank.x, result.policy.tracks[0].poses[..., 0]
         assert west < flown.min() and flown.max() < east
-        return result.scene.tank
+        return result.task.scene.tank
 
     assert evaluated_in() == evaluated_in(twin="wu") == evaluated_in(twin=twin_in(LAB)) == GIVEN
     assert evaluated_in(twin=twin_in(LAB, 0.05)) == LAB.model_copy(update={"surface": 0.05})

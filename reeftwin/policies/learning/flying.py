@@ -6,13 +6,12 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import smooth_l1_loss
 
 from reeftwin.policies.episodes import each_array
-from reeftwin.policies.learning.journal import endings_in
+from reeftwin.policies.learning.journal import endings_in, timeouts_in
 from reeftwin.policies.learning.lesson import Lesson
 from reeftwin.policies.networks import Pupil
 
@@ -90,8 +89,7 @@ class _Pilot:
             actions = intended + self._noise * torch.randn(intended.shape, generator=self._rng)
             actions[:leading] = advice[:leading]
             self._observed, rewards, dones, infos = self.rows.step(actions.numpy())
-            timed_out = np.array([info.get("TimeLimit.truncated", False) for info in infos])
-            outcome = map(torch.from_numpy, (rewards, ~dones, timed_out))
+            outcome = map(torch.from_numpy, (rewards, ~dones, timeouts_in(dones, infos)))
             steps.append(Round(observed, self._memory, advice, intended, actions, *outcome))
             self._memory = memory * steps[-1].going_on[:, None]
             endings += endings_in(dones, infos)

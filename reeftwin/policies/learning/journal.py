@@ -77,4 +77,11 @@ class Journal:
 
 
 def endings_in(dones: np.ndarray, infos: Sequence[dict[str, Any]]) -> list[dict[str, float]]:
-    return [infos[row]["metrics"] for row in np.flatnonzero(dones).tolist()]
+    ended = (infos[row] for row in np.flatnonzero(dones).tolist())
+    return [info["metrics"] for info in ended if not info["cut_short"]]
+
+
+def timeouts_in(dones: np.ndarray, infos: Sequence[dict[str, Any]]) -> np.ndarray:
+    timed_out, ended = dones.copy(), np.flatnonzero(dones).tolist()
+    timed_out[ended] = [infos[row]["TimeLimit.truncated"] for row in ended]
+    return timed_out

@@ -36,6 +36,8 @@ class Lesson:
     hyperparameters: Hyperparameters = Hyperparameters()  # noqa: RUF009 - it is immutable
     continuing: bool = False
     """Whether the network has finished a training before."""
+    progress: Callable[[], float] = lambda: 1.0
+    """The share of the policy's whole training that is done."""
     worlds_as: Callable[[Setup, Twin, int, int], TaskVecEnv] = TaskVecEnv
 
     def divided(self, share: float) -> tuple[Self, Self]:
@@ -50,7 +52,7 @@ class Lesson:
             most = min(most, math.ceil(most * _USUAL_PIXELS / (camera.width * camera.height)))
         rows = int(np.clip(self.steps // fewest_steps, 1, most))
         worlds = math.ceil(rows / self.setup.settings["agents"])
-        return self.worlds_as(self.setup, self.twin, worlds, self.seed)
+        return self.worlds_as(self.setup, self.twin, worlds, self.seed).in_training(self.progress)
 
     def falling_rate(self, first: float) -> Callable[[float], float]:
         """The learning rate, given the share of the steps that remain."""

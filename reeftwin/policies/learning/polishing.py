@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from reeftwin.policies.learning.advantages import advantages_of
 from reeftwin.policies.learning.flying import Round, improve, rounds_of
 from reeftwin.policies.learning.lesson import Lesson
 from reeftwin.policies.networks import Pupil
@@ -31,7 +32,10 @@ def learn(pupil: Pupil, lesson: Lesson) -> None:
     for flown, left in rounds_of(pupil, lesson, losses, noise=_NOISE):
         situations = torch.cat([flown.observations["state"], flown.memory], dim=-1)
         values = critic(situations).detach()
-        advantages, count = _advantages(flown, values), values.shape[1]
+        # The last step's stays zero, since what followed it is in the next round.
+        advantages, count = torch.zeros_like(values), values.shape[1]
+        outcomes = flown.rewards, flown.going_on, flown.timed_out
+        advantages[:-1] = advantages_of(values, *outcomes, _GAMMA, _LAMBDA)
         returns = advantages + values
         for _ in range(_CRITIC_EPOCHS):
             for rows in torch.randperm(count).split(_SEQUENCES):
@@ -50,16 +54,6 @@ def learn(pupil: Pupil, lesson: Lesson) -> None:
             part, gains = flown.of_rows(rows, lesson.device), advantages[:, rows].to(lesson.device)
             each.append(improve(pupil, part, partial(_clipped_loss, part, gains)))
         losses["policy_loss"], losses["guess_loss"] = np.mean(each, axis=0)
-
-
-def _advantages(flown: Round, values: Tensor) -> Tensor:
-    """Generalised ones. The last step's is zero, since what followed it is in the next round."""
-    advantages = torch.zeros_like(values)
-    for step in reversed(range(len(values) - 1)):
-        ahead = flown.going_on[step] * (values[step + 1] + _LAMBDA * advantages[step + 1])
-        ahead += flown.timed_out[step] * values[step]
-        advantages[step] = flown.rewards[step] + _GAMMA * ahead - values[step]
-    return advantages
 
 
 def _clipped_loss(flown: Round, advantages: Tensor, intended: Tensor) -> Tensor:

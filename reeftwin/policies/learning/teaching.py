@@ -40,5 +40,6 @@ class TeachingVecEnv(TaskVecEnv):
         points = np.hstack([state.objects[worlds] + each for each in _LANDMARKS])
         seen = np.logical_or(*np.split(in_view(self._lens, state.pose[worlds], points), 2, axis=2))
         self._last_seen[worlds] = np.where(seen, now[worlds], self._last_seen[worlds])
-        known = episodes.task.observe_seen(state, now - self._last_seen < _RECALL_SECONDS)[worlds]
+        known = episodes.task.observe_seen(state, now - self._last_seen < _RECALL_SECONDS)
+        known = episodes.helm.with_readings(known, state)[worlds]
         return episodes.observe(worlds) | {"state": known} if episodes.sight else known

@@ -11,12 +11,16 @@ import gymnasium
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike
 from reeftwin.policies.tasks.coral import Coral
+from reeftwin.policies.tasks.nursery import Nursery
+from reeftwin.policies.tasks.survey import Survey
 from reeftwin.policies.tasks.task import Task, TaskSettings
 
 Kind = TypeVar("Kind", bound=type[Task])
 Result = TypeVar("Result")
 
 TASKS: dict[str, type[Task]] = {}
+
+_BUILT_IN: dict[str, type[Task]] = {"coral": Coral, "nursery": Nursery, "survey": Survey}
 
 __all__ = ["TASKS", "Task", "TaskSettings", "load_tasks", "register", "task_named", "with_task"]
 
@@ -25,7 +29,7 @@ def register(name: str) -> Callable[[Kind], Kind]:
     """Make a class the task `name`, such as `station`, and Gymnasium's `reeftwin/Station-v0`."""
     if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", name):
         raise ReeftwinError(f"{name!r}: name a task in lower-case letters, digits and hyphens")
-    if TASKS.get(name) is Coral:
+    if name in _BUILT_IN and name in TASKS:
         raise ReeftwinError(f"{name!r} is a built-in task; choose another name")
 
     def add(kind: Kind) -> Kind:
@@ -73,4 +77,5 @@ def task_named(name: str) -> type[Task]:
     return TASKS[name]
 
 
-register("coral")(Coral)
+for _name, _kind in _BUILT_IN.items():
+    register(_name)(_kind)

@@ -1,18 +1,55 @@
 """What every task provides. A task works on arrays of (world, agent, ...), on any plant."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pydantic
 
 from reeftwin.core.arrays import Flags, Floats, Ints, Records
+from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import Settings
-from reeftwin.core.tank import Tank
+from reeftwin.core.tank import Tank, load_tank
 from reeftwin.twin.autopilot import SETPOINT, Limits
+from reeftwin.twin.hydrodynamics import HULL
+from reeftwin.twin.models import BUCKET_HEIGHT
 from reeftwin.twin.plant import Layout, WorldState
 from reeftwin.twin.scene import Scene
 from reeftwin.twin.sensors import Noise
+from reeftwin.twin.terrain import Terrain
+
+Altitude = Annotated[float, pydantic.Field(gt=BUCKET_HEIGHT + HULL[2] / 2)]
+
+_WORKING_BAND = 0.25  # Metres above its altitude, from which a vehicle can still work.
+
+
+class Ramp(Settings):
+    """A reward weight starts at `first` times its value, and moves steadily to that value between
+    two shares of the training."""
+
+    first: pydantic.NonNegativeFloat
+    begin: float = pydantic.Field(default=0.15, ge=0, le=1)
+    end: float = pydantic.Field(default=0.6, ge=0, le=1)
+
+    def share_at(self, progress: float) -> float:
+        return float(np.interp(progress, (self.begin, self.end), (self.first, 1.0)))
+
+    @pydantic.model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.begin >= self.end:
+            raise ValueError("it must begin before it ends")
+        return self
+
+
+class Chart(NamedTuple):
+    """A map of the floor, as a task has left it."""
+
+    codes: Ints
+    """(y, x) each an index into `legend`, or -1 for nothing."""
+    extent: tuple[float, float, float, float]
+    legend: dict[str, str]
+    """A colour for each label."""
 
 
 class TaskSettings(Settings):
@@ -22,21 +59,53 @@ class TaskSettings(Settings):
     seconds: pydantic.PositiveFloat
     """The longest that an episode lasts."""
     limits: Limits = Limits()
+    discrete: bool = False
+    """Whether an action is a choice: keep still, or go one way along one axis at its limit."""
+    dof: Literal[3, 6] = 3
+    """With 6, the policy also gives the climb, the roll and the pitch."""
+    altitude_penalty: pydantic.NonNegativeFloat = 1.0
+    """It then pays this for each second and metre that it strays from its altitude."""
+    reef: bool = False
+    current: float = pydantic.Field(default=0.0, ge=0, le=1)
+    """With `reef`, the built-in sea, for a tank with no seabed or current of its own."""
     rewards: dict[str, float]
+    curriculum: dict[str, Ramp] = pydantic.Field(default_factory=dict)
+
+    @pydantic.field_validator("rewards", "curriculum")
+    @classmethod
+    def _of_known_terms(cls, given: dict[str, Any]) -> dict[str, Any]:
+        defaults = cls.model_fields["rewards"].default
+        if unknown := given.keys() - defaults.keys():
+            raise ValueError(f"unknown term {min(unknown)!r}; the terms: {', '.join(defaults)}")
+        return given
 
     @pydantic.field_validator("rewards")
     @classmethod
     def _over_defaults(cls, given: dict[str, float]) -> dict[str, float]:
-        defaults = cls.model_fields["rewards"].default
-        if unknown := given.keys() - defaults.keys():
-            raise ValueError(f"unknown term {min(unknown)!r}; the terms: {', '.join(defaults)}")
-        return {**defaults, **given}
+        return cls.model_fields["rewards"].default | given
+
+    def weights_at(self, progress: float) -> dict[str, float]:
+        """The reward's, once that share of the training is done."""
+        ramps = self.curriculum.items()
+        return self.rewards | {
+            term: self.rewards[term] * it.share_at(progress) for term, it in ramps
+        }
 
 
 class Task(ABC):
     STEP_SECONDS: ClassVar[float] = 0.1
     SUCCESS: ClassVar[str]
     """The metric that training shows as it goes."""
+    ALGORITHM: ClassVar[str] = "ippo"
+    """That a team trains with by default."""
+    PPO_DEFAULTS: ClassVar[tuple[tuple[str, float], ...]] = ()
+    """`steps` and hyperparameters that suit it better, for each kind of PPO on the state."""
+    WORLD_AXES: ClassVar[bool] = False
+    """Whether its `surge` and `sway` are along the world's x and y."""
+    STAGGERED: ClassVar[bool] = False
+    """Whether its episodes last so alike that training must put its worlds out of step."""
+    TRACED: ClassVar[tuple[float, float, float]] = (0.0, 0.0, 0.0)
+    """The point on the vehicle whose path is plotted."""
     TEACHERS_REWARDS: ClassVar[tuple[tuple[str, float], ...]] = ()
     """Terms and the weights that they have instead, by default, where a camera policy is taught."""
     FROM_SCRATCH_REWARDS: ClassVar[tuple[tuple[str, float], ...]] = ()
@@ -46,9 +115,12 @@ class Task(ABC):
     settings: TaskSettings
     scene: Scene
     observation_size: int
+    observation_parts: tuple[int, ...] = ()
+    """The length of each thing's part of it, the vehicle's own first, for attention over them."""
     instrument_size = 3
     action_size = 3
     start_height: float
+    """Over a level floor. A seabed's rise is added to it, as it is to a layout."""
     finished: Flags
     """(world) whether the job is done."""
 
@@ -56,7 +128,11 @@ class Task(ABC):
     def __init__(self, settings: TaskSettings, tank: Tank, worlds: int) -> None: ...
 
     @classmethod
-    def settings_for(cls, objects: dict[str, int]) -> dict[str, Any]:
+    def default_tank(cls, agents: int) -> Tank:
+        return load_tank(None).enlarged(agents)
+
+    @classmethod
+    def settings_for(cls, objects: dict[str, int], agents: int) -> dict[str, Any]:
         """The settings that match a real tank, which holds so many objects of each kind."""
         return {}
 
@@ -77,7 +153,8 @@ class Task(ABC):
         setpoints = np.zeros(actions.shape[:2], SETPOINT)
         setpoints["surge"] = actions[..., 0] * limits.speed
         setpoints["sway"] = actions[..., 1] * limits.speed
-        setpoints["yaw_rate"] = actions[..., 2] * limits.yaw_rate
+        if self.action_size > 2:
+            setpoints["yaw_rate"] = actions[..., 2] * limits.yaw_rate
         setpoints["height"] = self.start_height
         return setpoints
 
@@ -113,3 +190,49 @@ class Task(ABC):
         """All that a camera policy gets beside its image: noisy surge, sway and yaw rate."""
         deviations = noise.velocity, noise.velocity, noise.gyro
         return rng.normal(state.velocities, deviations)
+
+    def chart(self, world: int) -> Chart | None:
+        """What `evaluate` draws beneath that world's paths."""
+        return None
+
+    @cached_property
+    def terrain(self) -> Terrain:
+        return Terrain(self.scene.tank)
+
+    def new_layouts(self, rng: np.random.Generator, count: int, training: bool) -> Layout:
+        """`draw_layout`'s, on the seabed."""
+        layout = self.draw_layout(rng, count, training)
+        layout.pose[..., 2] += self.terrain.around(layout.pose)
+        layout.objects[..., 2] += self.terrain.under(layout.objects)
+        return layout
+
+    def above_working_height(self, pose: Floats) -> Floats:
+        return pose[..., 2] - self.start_height - self.terrain.around(pose)
+
+    def low_enough(self, pose: Floats) -> Flags:
+        """(world, agent) whether each vehicle can reach or see what is beneath it."""
+        return self.above_working_height(pose) <= _WORKING_BAND
+
+    def height_at(self, altitude: float) -> float:
+        """A `start_height`, if the scene has room for that altitude."""
+        tank = load_tank(self.scene.tank)
+        height, highest = tank.floor + altitude, min(tank.usable.z[1], tank.surface - HULL[2])
+        if not tank.usable.z[0] < height <= highest - tank.relief:
+            raise ReeftwinError(
+                f"the tank is too shallow, or not tracked, at the task's altitude of "
+                f"{altitude:g} m; it needs {tank.relief + altitude + HULL[2]:.2f} m of water"
+            )
+        for mesh in tank.meshes.values():
+            if mesh.height + HULL[2] / 2 >= altitude:
+                raise ReeftwinError(
+                    f"{mesh.source} is {mesh.height:.2f} m tall, so the vehicle can't pass over it "
+                    f"at the task's altitude of {altitude:g} m"
+                )
+        return height
+
+
+def require_kinds(objects: dict[str, int], *kinds: str) -> list[int]:
+    """How many there are of each of `kinds`, if there is no other."""
+    if unknown := objects.keys() - set(kinds):
+        raise ReeftwinError(f"unknown kind {min(unknown)!r}; the kinds: {', '.join(kinds)}")
+    return [objects.get(kind, 0) for kind in kinds]

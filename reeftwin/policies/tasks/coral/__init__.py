@@ -1,6 +1,7 @@
 """Coral sample collection (arXiv 2507.16941): bring each healthy coral to the bucket, one at a
 time, and touch no unhealthy one. The reward weights are this project's own."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,8 @@ from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.tank import Tank
 from reeftwin.policies.tasks.coral import expert, layout, observation, rules
 from reeftwin.policies.tasks.planar import barriers_of
-from reeftwin.policies.tasks.task import Task, TaskSettings
-from reeftwin.twin.hydrodynamics import HULL
-from reeftwin.twin.models import BUCKET_HEIGHT
+from reeftwin.policies.tasks.task import Altitude, Task, TaskSettings, require_kinds
+from reeftwin.twin.models import GRIPPER
 from reeftwin.twin.plant import Layout, WorldState
 from reeftwin.twin.scene import Scene
 from reeftwin.twin.sensors import Noise
@@ -27,7 +27,7 @@ class CoralSettings(TaskSettings):
     unhealthy: pydantic.NonNegativeInt = 5
     """Both are for each vehicle, as is the one bucket."""
     seconds: pydantic.PositiveFloat = 150.0
-    altitude: float = pydantic.Field(default=0.7, gt=BUCKET_HEIGHT + HULL[2] / 2)
+    altitude: Altitude = 0.7
     rewards: dict[str, float] = {  # noqa: RUF012 - pydantic copies defaults
         "progress": 1.0,
         "pick": 1.0,
@@ -46,6 +46,7 @@ class CoralSettings(TaskSettings):
 class Coral(Task):
     Settings = CoralSettings
     SUCCESS = "clean_success"
+    TRACED = GRIPPER
     TEACHERS_REWARDS = (("blind", -2.0), ("near_unhealthy", -0.2), ("near_wall", -0.2))
     # Until it can see what it is punished for, harsh penalties teach only to keep still.
     FROM_SCRATCH_REWARDS = (
@@ -66,25 +67,11 @@ class Coral(Task):
         kinds = ("healthy_coral",) * healthy + ("unhealthy_coral",) * unhealthy
         self.scene = Scene(tank, agents, kinds + ("bucket",) * agents)
         self.finished = np.zeros(worlds, dtype=bool)
-        self.observation_size = observation.size_for(agents)
+        self.observation_parts = observation.parts_for(agents)
+        self.observation_size = sum(self.observation_parts)
 
         self._tank = tank
-        self.start_height = tank.floor + settings.altitude
-        if (
-            not tank.usable.z[0]
-            < self.start_height
-            <= min(tank.usable.z[1], tank.surface - HULL[2])
-        ):
-            raise ReeftwinError(
-                f"the tank is too shallow, or not tracked, at the task's altitude of "
-                f"{settings.altitude:g} m; it needs {settings.altitude + HULL[2]:.2f} m of water"
-            )
-        for mesh in tank.meshes.values():
-            if mesh.height + HULL[2] / 2 >= settings.altitude:
-                raise ReeftwinError(
-                    f"{mesh.source} is {mesh.height:.2f} m tall, so the vehicle can't pass over it "
-                    f"at the task's altitude of {settings.altitude:g} m"
-                )
+        self.start_height = self.height_at(settings.altitude)
         self._barriers = barriers_of(tank)
         self._ends = (healthy, healthy + unhealthy)
         self._to_deliver = np.zeros(worlds, dtype=np.int64)
@@ -100,16 +87,14 @@ class Coral(Task):
         )
 
     @classmethod
-    def settings_for(cls, objects: dict[str, int]) -> dict[str, Any]:
-        kinds = ("healthy_coral", "unhealthy_coral", "bucket")
-        healthy, unhealthy, buckets = (objects.get(kind, 0) for kind in kinds)
-        if unknown := objects.keys() - set(kinds):
-            raise ReeftwinError(f"unknown kind {min(unknown)!r}; the kinds: {', '.join(kinds)}")
-        if not healthy or buckets != 1:
+    def settings_for(cls, objects: dict[str, int], agents: int) -> dict[str, Any]:
+        counts = require_kinds(objects, "healthy_coral", "unhealthy_coral", "bucket")
+        if not counts[0] or counts[2] != agents:
             raise ReeftwinError(
-                "the task needs a healthy_coral or more and one bucket, named under [bodies] or "
-                "placed under [objects]"
+                "the task needs a healthy_coral or more and one bucket for each vehicle, named "
+                "under [bodies] or placed under [objects]"
             )
+        healthy, unhealthy, _ = (math.ceil(count / agents) for count in counts)
         return {"healthy": healthy, "unhealthy": unhealthy}
 
     def draw_layout(self, rng: np.random.Generator, count: int, training: bool) -> Layout:
@@ -142,7 +127,8 @@ class Coral(Task):
 
     def update(self, state: WorldState, actions: Floats) -> dict[str, Floats]:
         floor = self._floor(state, state.pose)
-        rules.apply_rules(state.pose, floor, self._barriers, self._score, self._events)
+        low = self.low_enough(state.pose)
+        rules.apply_rules(state.pose, low, floor, self._barriers, self._score, self._events)
         self._collisions += state.team_collisions
         self.finished[:] = self._score.delivered == self._to_deliver
         change = actions - self._last_actions
@@ -203,7 +189,8 @@ class Coral(Task):
         kinds = objects[:, :, :healthy], objects[:, :, healthy:unhealthy], objects[:, :, unhealthy:]
         floor = rules.Floor(*(each.copy() for each in kinds))  # One layout, so one compilation.
         if self.scene.agents > 1:
-            rules.share_out(pose, self._score.carrying, floor.healthy)
+            bids = np.zeros(self.scene.agents, rules.BID)
+            rules.share_out(pose, self._score.carrying, floor.healthy, bids)
         return floor
 
     def _view(

@@ -11,23 +11,17 @@ from reeftwin.core.spatial import clamp
 from reeftwin.policies.tasks.coral.rules import REACH, Floor, gripper_point, nearest_goal, way_left
 from reeftwin.policies.tasks.planar import (
     Agent,
-    between_hulls,
     direction,
     heading,
-    hull_clearance,
     length,
     nearest,
     point,
-    towards_barrier,
     way_round,
 )
+from reeftwin.policies.tasks.steering import FORESIGHT, HULL_BERTH, off_vehicle, off_walls
 
-_FORESIGHT = 0.3  # Seconds: about the autopilot's lag.
 _CORAL_BERTH = REACH + 0.09
 _TURNING_ROOM = 0.2
-_HULL_BERTH = 0.55
-_WALL_BERTH = 0.15
-_VEHICLE_BERTHS = 0.1, 0.45  # With the right of way, and without.
 _LOOK_AHEAD = 1.0
 _COURSES = 48
 _TURN_GAIN = 2.0
@@ -48,17 +42,17 @@ def steer(
         at = world, agent
         arm = gripper_point(pose[at]) - point(pose[at])
         # Steer from where the vehicle will be once this command takes hold.
-        swing = cmath.rect(1.0, motion[at][5] * _FORESIGHT)
-        centre = point(pose[at]) + point(motion[at]) * _FORESIGHT
+        swing = cmath.rect(1.0, motion[at][5] * FORESIGHT)
+        centre = point(pose[at]) + point(motion[at]) * FORESIGHT
         facing, gripper = heading(pose[at]) * swing, centre + arm * swing
 
         offset, distance = nearest_goal(floor, at, bool(carrying[at]), point(pose[at]) + arm)
         if math.isinf(distance):
             velocity = _off_vehicles(0j, at, pose, floor, carrying)
-            _put(actions[at], _off_walls(velocity, centre, facing, barriers) / top_speed, facing, 0)
+            _put(actions[at], off_walls(velocity, centre, facing, barriers) / top_speed, facing, 0)
             continue
         goal = point(pose[at]) + arm + offset
-        corner = way_round(barriers, centre, goal, _HULL_BERTH)
+        corner = way_round(barriers, centre, goal, HULL_BERTH)
         if corner != goal:  # It is the hull that must clear the corner.
             goal = corner + arm * swing + 0.3 * direction(corner - centre)
         bearing = cmath.phase((goal - centre) * facing.conjugate())
@@ -70,7 +64,7 @@ def steer(
         yaw_rate *= clamp(room / _TURNING_ROOM, 0.3, 1.0)
         velocity = _hull_velocity(course, 1j * yaw_rate * arm * swing, top_speed)
         velocity = _off_vehicles(velocity, at, pose, floor, carrying)
-        velocity = _off_walls(velocity, centre, facing, barriers)
+        velocity = off_walls(velocity, centre, facing, barriers)
         _put(actions[at], velocity / top_speed, facing, yaw_rate / top_yaw_rate)
 
 
@@ -84,15 +78,12 @@ def _put(action: Floats, velocity: complex, facing: complex, yaw_rate: float) ->
 def _off_vehicles(
     velocity: complex, at: Agent, pose: Floats, floor: Floor, carrying: Flags
 ) -> complex:
-    """Pass other vehicles on the right. Of two, the one further from its goal gives way."""
+    """Of two vehicles, the one further from its goal gives way."""
     for other in range(pose.shape[1]):
         theirs = at[0], other
         if theirs != at:
-            towards = direction(point(pose[theirs]) - point(pose[at]))
             yielding = way_left(floor, theirs, pose, carrying) < way_left(floor, at, pose, carrying)
-            allowed = between_hulls(pose[at], pose[theirs]) - _VEHICLE_BERTHS[int(yielding)]
-            excess = max((velocity * towards.conjugate()).real - allowed, 0.0)
-            velocity -= towards * excess * (1 + 0.7j)
+            velocity = off_vehicle(velocity, pose[at], pose[theirs], yielding)
     return velocity
 
 
@@ -120,13 +111,3 @@ def _hull_velocity(course: complex, from_turning: complex, top_speed: float) -> 
     """The fastest that cancels the turn's sideways swing, so that the gripper holds its course."""
     sideways = clamp((from_turning * course.conjugate()).imag, -top_speed, top_speed)
     return course * complex(math.sqrt(top_speed**2 - sideways**2), -sideways)
-
-
-@kernel
-def _off_walls(velocity: complex, centre: complex, facing: complex, barriers: Floats) -> complex:
-    for index in range(len(barriers)):
-        offset = towards_barrier(barriers[index], centre)
-        allowed = 2.0 * (hull_clearance(offset * facing.conjugate()) - _WALL_BERTH)
-        closing = (velocity * direction(offset).conjugate()).real
-        velocity -= direction(offset) * max(closing - allowed, 0.0)
-    return velocity

@@ -15,25 +15,31 @@ from reeftwin.policies.tasks.planar import (
     between_hulls,
     direction,
     heading,
-    hull_clearance,
     index_at,
     length,
     nearest,
     point,
-    towards_barrier,
+)
+from reeftwin.policies.tasks.readings import (
+    SIGHT,
+    TYPICAL_SPEED,
+    TYPICAL_YAW_RATE,
+    far,
+    put,
+    put_barriers,
+    put_hazard,
 )
 
 _CORALS_SEEN, _BARRIERS_SEEN, _VEHICLES_SEEN = 4, 2, 2
-_SIGHT = 0.8  # Hazards further off than this read as zero.
-_TYPICAL_SPEED, _TYPICAL_YAW_RATE, _TYPICAL_DISTANCE = 0.4, 0.8, 3.0
 
 _MOTION, _GOAL, _NEXT_GOAL, _CORALS = 0, 4, 10, 13
 _BARRIERS = _CORALS + 3 * _CORALS_SEEN
 _VEHICLES, _EACH_VEHICLE = _BARRIERS + 3 * _BARRIERS_SEEN, 9
 
 
-def size_for(agents: int) -> int:
-    return _VEHICLES + _EACH_VEHICLE * _VEHICLES_SEEN * (agents > 1)
+def parts_for(agents: int) -> tuple[int, ...]:
+    hazards = (3,) * (_CORALS_SEEN + _BARRIERS_SEEN)
+    return _CORALS, *hazards, *[_EACH_VEHICLE] * _VEHICLES_SEEN * (agents > 1)
 
 
 @kernel
@@ -56,24 +62,24 @@ def observe(
         to_own_axes = heading(pose[at]).conjugate()
 
         velocity = point(motion[at]) * to_own_axes
-        _put(row, _MOTION, velocity / _TYPICAL_SPEED, motion[at][5] / _TYPICAL_YAW_RATE)
+        put(row, _MOTION, velocity / TYPICAL_SPEED, motion[at][5] / TYPICAL_YAW_RATE)
         row[_MOTION + 3] = carrying[at]
 
         goal, distance = nearest_goal(floor, at, bool(carrying[at]), gripper)
         if math.isfinite(distance):
             from_centre = goal + gripper - centre
-            _put(row, _GOAL, direction(goal) * to_own_axes, math.exp(-2.0 * distance))
-            _put(row, _GOAL + 3, direction(from_centre) * to_own_axes, _far(length(from_centre)))
+            put(row, _GOAL, direction(goal) * to_own_axes, math.exp(-2.0 * distance))
+            put(row, _GOAL + 3, direction(from_centre) * to_own_axes, far(length(from_centre)))
             onward, further = nearest_goal(floor, at, not carrying[at], gripper + goal)
-            _put(row, _NEXT_GOAL, direction(onward) * to_own_axes, _far(further))
+            put(row, _NEXT_GOAL, direction(onward) * to_own_axes, far(further))
 
         distance = -1.0
         for slot in range(_CORALS_SEEN):
             offset, distance = nearest(floor.unhealthy[at], gripper, distance + 1e-9)
-            if distance - REACH > _SIGHT:
+            if distance - REACH > SIGHT:
                 break
-            _put_hazard(row, _CORALS + 3 * slot, offset * to_own_axes, distance - REACH)
-        _put_barriers(row, barriers, centre, to_own_axes, rearmost)
+            put_hazard(row, _CORALS + 3 * slot, offset * to_own_axes, distance - REACH)
+        put_barriers(row, _BARRIERS, barriers, centre, to_own_axes, rearmost)
 
         distance = 0.0
         for start in range(_VEHICLES, len(row), _EACH_VEHICLE):
@@ -83,44 +89,10 @@ def observe(
                 continue
             theirs = world, index_at(pose[world], centre + offset)
             gap = between_hulls(pose[at], pose[theirs])
-            near = clamp(2.0 - gap / _SIGHT, 0.0, 1.0)
-            their_velocity = point(motion[theirs]) * to_own_axes / _TYPICAL_SPEED
-            _put_hazard(row, start, bearing, gap)
-            _put(row, start + 3, near * their_velocity, near if carrying[theirs] else 0.0)
+            near = clamp(2.0 - gap / SIGHT, 0.0, 1.0)
+            their_velocity = point(motion[theirs]) * to_own_axes / TYPICAL_SPEED
+            put_hazard(row, start, bearing, gap)
+            put(row, start + 3, near * their_velocity, near if carrying[theirs] else 0.0)
             # Which of the two is nearer to its goal settles who gives way.
             left = way_left(floor, theirs, pose, carrying)
-            _put(row, start + 6, near * bearing, near * math.exp(-left))
-
-
-@kernel
-def _far(distance: float) -> float:
-    return min(distance / _TYPICAL_DISTANCE, 2.0)
-
-
-@kernel
-def _put(row: Floats, start: int, planar: complex, scalar: float) -> None:
-    row[start], row[start + 1], row[start + 2] = planar.real, planar.imag, scalar
-
-
-@kernel
-def _put_hazard(row: Floats, start: int, offset: complex, clearance: float) -> None:
-    nearness = 2.0 * max(1.0 - clearance / _SIGHT, 0.0) ** 2
-    _put(row, start, direction(offset) * nearness, nearness)
-
-
-@kernel
-def _put_barriers(
-    row: Floats, barriers: Floats, centre: complex, to_own_axes: complex, rearmost: float
-) -> None:
-    first, second = (math.inf, 0j), (math.inf, 0j)
-    for index in range(len(barriers)):
-        offset = towards_barrier(barriers[index], centre) * to_own_axes
-        clearance = hull_clearance(offset)
-        if direction(offset).real < rearmost:
-            continue
-        if clearance < first[0]:
-            first, second = (clearance, offset), first
-        elif clearance < second[0]:
-            second = (clearance, offset)
-    _put_hazard(row, _BARRIERS, first[1], first[0])
-    _put_hazard(row, _BARRIERS + 3, second[1], second[0])
+            put(row, start + 6, near * bearing, near * math.exp(-left))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reeftwin.core.arrays import Flags, Floats, Ints, Records
+from reeftwin.core.arrays import Flags, Floats, Ints, Record, Records
 from reeftwin.core.jit import kernel
 from reeftwin.core.spatial import quaternion, rotate
 from reeftwin.policies.tasks.planar import (
@@ -30,6 +30,7 @@ _NEARNESSES = "near_unhealthy", "near_wall", "near_vehicle"
 EVENTS = np.dtype(
     [(name, float) for name in ("progress", "pick", "deliver", "unhealthy", "blind", *_NEARNESSES)]
 )
+BID = np.dtype([("distance", float), ("coral", np.int64)])
 
 
 class Floor(NamedTuple):
@@ -69,26 +70,37 @@ def way_left(floor: Floor, at: Agent, pose: Floats, carrying: Flags) -> float:
 
 
 @kernel
-def share_out(pose: Floats, carrying: Flags, healthy: Floats) -> None:
+def share_out(pose: Floats, carrying: Flags, healthy: Floats, bids: Records) -> None:
     """Of all empty grippers and corals the nearest pair goes together, then the next, and so on.
 
-    Each coral that is spoken for becomes NaN in the other agents' rows of `healthy`.
+    Each coral that is spoken for becomes NaN in the other agents' rows of `healthy`. `bids` is
+    scratch, with a `BID` for each agent.
     """
+    agents = len(bids)
     for world in range(len(pose)):
-        settled = -1.0
-        for _ in range(pose.shape[1]):
-            winner, place, least = -1, 0j, math.inf
-            for agent in range(pose.shape[1]):
-                gripper = gripper_point(pose[world, agent])
-                offset, distance = nearest(healthy[world, agent], gripper)
-                if settled < distance < least and not carrying[world, agent]:
-                    winner, place, least = agent, gripper + offset, distance
-            if winner < 0:
+        for agent in range(agents):
+            _bid(bids[agent], pose[world, agent], healthy[world, agent])
+            if carrying[world, agent]:
+                bids[agent].distance = math.inf
+        for _ in range(agents):
+            winner = 0
+            for agent in range(agents):
+                winner = agent if bids[agent].distance < bids[winner].distance else winner
+            if math.isinf(bids[winner].distance):
                 break
-            coral, settled = index_at(healthy[world, winner], place), least
-            for agent in range(pose.shape[1]):
+            coral, bids[winner].distance = bids[winner].coral, math.inf
+            for agent in range(agents):
                 if agent != winner:
                     healthy[world, agent, coral, 0] = math.nan
+                    if bids[agent].coral == coral and math.isfinite(bids[agent].distance):
+                        _bid(bids[agent], pose[world, agent], healthy[world, agent])
+
+
+@kernel
+def _bid(bid: Record, pose: Floats, corals: Floats) -> None:
+    gripper = gripper_point(pose)
+    offset, bid.distance = nearest(corals, gripper)
+    bid.coral = index_at(corals, gripper + offset)
 
 
 @kernel
@@ -100,7 +112,7 @@ def begin(worlds: Ints, pose: Floats, score: Score) -> None:
 
 @kernel
 def apply_rules(
-    pose: Floats, floor: Floor, barriers: Floats, score: Score, events: Records
+    pose: Floats, low: Flags, floor: Floor, barriers: Floats, score: Score, events: Records
 ) -> None:
     for world, agent in np.ndindex(events.shape):
         at = world, agent
@@ -110,8 +122,9 @@ def apply_rules(
         offset, distance = nearest_goal(floor, at, bool(score.carrying[at]), gripper)
         distance_before = nearest_goal(floor, at, bool(score.carrying[at]), before)[1]
         event.progress = 0.0 if math.isinf(distance) else distance_before - distance
-        event.deliver = distance <= REACH and score.carrying[at]
-        event.pick = distance <= REACH and not score.carrying[at]
+        reached = distance <= REACH and low[at]
+        event.deliver = reached and score.carrying[at]
+        event.pick = reached and not score.carrying[at]
         if event.deliver:
             score.delivered[world] += 1
         if event.pick:
@@ -119,7 +132,7 @@ def apply_rules(
             score.taken[world, coral] = True
             for other in range(events.shape[1]):
                 floor.healthy[world, other, coral, 0] = math.nan
-        if distance <= REACH:
+        if reached:
             score.carrying[at] = not score.carrying[at]
 
         event.unhealthy, event.near_unhealthy = _touch(

@@ -1,0 +1,61 @@
+"""Where the stations, the store and the obstacles stand."""
+
+import math
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.tank import Box, Tank
+from reeftwin.policies.tasks.planar import barriers_of
+from reeftwin.twin.hydrodynamics import HULL_RADIUS
+
+Place: TypeAlias = tuple[float, float]
+
+_FROM_WALLS = 1.0
+_PILLAR_RADIUS, _ROOM_FOR_A_PILLAR = 0.2, 2.0
+_PILLAR_SHARE = 0.55  # Of the way from the store to a station.
+
+
+class Site(NamedTuple):
+    tank: Tank
+    """With the obstacles."""
+    stations: tuple[Place, ...]
+    store: Place
+
+
+def site_in(
+    tank: Tank,
+    stations: int | tuple[Place, ...],
+    store: Place | None,
+    obstacles: tuple[Box, ...] | None,
+) -> Site:
+    """A place that isn't given is the one in the tank's `objects`. Failing that, the store is in
+    the middle, with the stations in a ring around it."""
+    low, high = np.array(tank.usable.low[:2]), np.array(tank.usable.high[:2])
+    middle = (low + high) / 2
+    if isinstance(stations, int):
+        turns = np.linspace(0, 2 * np.pi, stations, endpoint=False)
+        ring = np.column_stack([np.cos(turns), np.sin(turns)]) * (high - middle - _FROM_WALLS)
+        stations = tuple(tank.objects.get("station") or map(tuple, (middle + ring).tolist()))
+    store = store or next(iter(tank.objects.get("bucket", ())), tuple(middle.tolist()))
+    if obstacles is None:
+        distant = [at for at in stations if math.dist(at, store) >= _ROOM_FOR_A_PILLAR]
+        obstacles = () if tank.obstacles else tuple(_pillar(tank, store, at) for at in distant)
+    tank = tank.model_copy(update={"obstacles": tank.obstacles + obstacles})
+
+    barriers = barriers_of(tank)
+    for place in (*stations, store):
+        offsets = np.clip(place, barriers[:, 0], barriers[:, 1]) - place
+        if np.linalg.norm(offsets, axis=1).min() < HULL_RADIUS:
+            raise ReeftwinError(
+                f"a vehicle can't reach ({place[0]:.2f}, {place[1]:.2f}): keep the stations and "
+                f"the store {HULL_RADIUS:.2f} m from walls and obstacles"
+            )
+    return Site(tank, stations, store)
+
+
+def _pillar(tank: Tank, store: Place, station: Place) -> Box:
+    centre = np.add(store, _PILLAR_SHARE * np.subtract(station, store)).tolist()
+    x, y = ((each - _PILLAR_RADIUS, each + _PILLAR_RADIUS) for each in centre)
+    return Box(x=x, y=y, z=(tank.floor, tank.surface))
