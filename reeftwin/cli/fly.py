@@ -9,9 +9,9 @@ from reeftwin.cli.options import (
     Json,
     LowVoltage,
     Mix,
-    Mocap,
+    Mocaps,
     SystemId,
-    Vehicle,
+    Vehicles,
     Yes,
 )
 from reeftwin.cli.output import print_json
@@ -20,8 +20,8 @@ from reeftwin.core.errors import ReeftwinError
 
 def command(
     policy: Annotated[Path, typer.Argument(metavar="POLICY", help="A folder that train made.")],
-    vehicle: Vehicle,
-    mocap: Mocap,
+    vehicle: Vehicles,
+    mocap: Mocaps,
     tank: Annotated[Path, typer.Option(metavar="TANK.toml", help="The walls and the objects.")],
     out: Annotated[Path, typer.Option(metavar="RUN", help="The folder to write.")],
     configuration: Configuration = None,
@@ -32,7 +32,7 @@ def command(
     json: Json = False,
     force: Force = False,
 ) -> None:
-    """Fly a policy on the vehicle, and record it."""
+    """Fly a policy on the vehicle or a team, and record it."""
     from reeftwin.hil.flight import fly
     from reeftwin.hil.safety.limits import SafetyLimits
     from reeftwin.hil.sortie import ask_in_terminal

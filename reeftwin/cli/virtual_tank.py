@@ -23,6 +23,16 @@ def command(
         int, typer.Option(min=0, metavar="N", help="Places the objects and the vehicle.")
     ] = 0,
     speed: Annotated[float, typer.Option(metavar="FACTOR", help="Over real time.")] = 1.0,
+    vehicles: Annotated[int, typer.Option(metavar="N", help="On that port and the next.")] = 1,
+    task: Annotated[
+        str | None, typer.Option("--task", metavar="TASK", help="Have its tank and its objects.")
+    ] = None,
+    gps_port: Annotated[
+        int | None, typer.Option(metavar="PORT", help="TCP, for Water Linked's HTTP API.")
+    ] = None,
+    nmea_port: Annotated[
+        int | None, typer.Option(metavar="PORT", help="UDP, to send NMEA positions to.")
+    ] = None,
     healthy: Annotated[int, typer.Option(min=0, metavar="N", help="Healthy corals.")] = 1,
     unhealthy: Annotated[int, typer.Option(min=0, metavar="N", help="Unhealthy corals.")] = 0,
     ballast: Annotated[float, typer.Option(metavar="KG", help="Of lead, to add.")] = 0.0,
@@ -51,8 +61,8 @@ def command(
     ] = False,
     force: Force = False,
 ) -> None:
-    """Serve a simulated vehicle and motion capture on 127.0.0.1, until Ctrl-C."""
-    from reeftwin.hil.virtual_tank import TankSettings, virtual_tank
+    """Serve simulated vehicles and their tracking on 127.0.0.1, until Ctrl-C."""
+    from reeftwin.hil.virtual_tank import Links, TankSettings, virtual_tank
 
     if any("=" not in each for each in parameter or ()):
         raise ReeftwinError("--parameter takes NAME=VALUE, as in FS_PILOT_TIMEOUT=0.5")
@@ -60,6 +70,10 @@ def command(
         "seed": seed,
         "layout": layout,
         "speed": speed,
+        "vehicles": vehicles,
+        "task": task,
+        "gps_port": gps_port,
+        "nmea_port": nmea_port,
         "healthy": healthy,
         "unhealthy": unhealthy,
         "ballast": ballast,
@@ -71,11 +85,13 @@ def command(
         "sitl": sitl,
     }
 
-    def announce(vehicle: int, mocap: int) -> None:
-        link = (
-            f"SITL's physics on UDP {vehicle}," if sitl else f"--vehicle udpout:127.0.0.1:{vehicle}"
-        )
-        print(f"A simulated tank: {link} --mocap 127.0.0.1:{mocap}", flush=True)
+    def announce(links: Links) -> None:
+        ports = links.vehicle_ports
+        link = " ".join(f"--vehicle udpout:127.0.0.1:{port}" for port in ports)
+        link = f"SITL's physics on UDP {ports[0]}," if sitl else link
+        print(f"A simulated tank: {link} --mocap 127.0.0.1:{links.mocap_port}", flush=True)
+        for addresses in zip(*links.gps, strict=True):
+            print("Or in place of --mocap:", *(f"--gps {each}" for each in addresses), flush=True)
 
     with suppress(KeyboardInterrupt):
         virtual_tank(

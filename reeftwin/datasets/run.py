@@ -37,6 +37,7 @@ COLUMNS: dict[str, tuple[str, ...]] = {
     "attitude": ("qw", "qx", "qy", "qz"),
     "imu": ("p", "q", "r", "ax", "ay", "az"),
     "depth": ("depth",),
+    "fixes": ("x", "y"),  # An underwater GPS's own, as they arrived.
     "status": ("armed", "mode"),
     "objects": ("x", "y", "z", "qw", "qx", "qy", "qz"),  # With each body's `name`.
 }

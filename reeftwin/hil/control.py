@@ -22,7 +22,7 @@ from reeftwin.hil.rig import Rig
 from reeftwin.hil.safety.fence import Fence
 from reeftwin.hil.safety.limits import COAST_AFTER, COAST_AFTER_LOSS, PILOT_TIMEOUT, SafetyLimits
 from reeftwin.hil.safety.preflight import NEUTRAL
-from reeftwin.hil.safety.stopping import Interrupted, Stopped, TakenOver
+from reeftwin.hil.safety.stopping import Interrupted, Recalled, Stopped, TakenOver
 from reeftwin.hil.safety.watchdog import Watchdog
 from reeftwin.twin import Twin
 from reeftwin.twin.autopilot import PERIOD, SETPOINT, Autopilot, Limits
@@ -51,7 +51,11 @@ class Control:
         self.rig = rig
         self.twin = twin
         self.tank = tank
-        self.fence = Fence(tank, twin, limits)
+        self.others: list[Control] = []
+        """The rest of its team, each with a loop in a thread of its own."""
+        self.fault: BaseException | None = None
+        fence = Fence(tank, twin, limits, lambda: rig.positions.uncertainty)
+        self.fence = fence.among(lambda: [other.place for other in self.others])
         self.interrupted: Callable[[], str | None] = lambda: None
         self.now = rig.clock.now()
         self.seconds = PERIOD
@@ -66,7 +70,7 @@ class Control:
         self.unconfirmed = False
         """Whether the vehicle never confirmed that it had disarmed."""
         self.limits = limits
-        self._autopilot = Autopilot(twin, _ONE, autopilot_limits)
+        self._autopilot = Autopilot(twin, _ONE, autopilot_limits, tank.current is not None)
         self._watchdog = Watchdog(rig, limits)
         self.sticks = self._pending_sticks = CENTRED
         self._pose_time = self.now
@@ -86,36 +90,41 @@ class Control:
         return self._estimator.motion[0, 0]
 
     @property
+    def place(self) -> Floats:
+        """For the others: the estimate while it is armed, and the last measurement otherwise."""
+        flying = self._estimating and self.rig.vehicle.telemetry.armed
+        measured = self.rig.positions.newest.poses[self.rig.body]
+        return self.pose if flying or (self._estimating and np.isnan(measured[0])) else measured
+
+    @property
     def tilt(self) -> float:
         return math.acos(min(self.rig.vehicle.telemetry.up[2], 1.0))
 
     def use_markers(self, markers_to_vehicle: Rotation, offset: tuple[float, ...]) -> None:
         """From here on the estimate is of the vehicle, and no longer of its marker body."""
         self._to_vehicle_axes = tuple(markers_to_vehicle.inv().as_quat(scalar_first=True).tolist())
-        self._estimator = Estimator(self.twin.with_parameters(marker_offset=offset), _ONE)
+        estimator = Estimator(self.twin.with_parameters(marker_offset=offset), _ONE)
+        estimator.reset(np.arange(1), self.pose)  # Near enough, until the next pose.
+        self._estimator = estimator
         self._markers_known = True
 
     @contextmanager
     def armed(self) -> Iterator[None]:
         """Arm, once. However the block ends, leave the vehicle safe."""
-        with _prompt_threads():
-            try:
-                self._arm()
-                yield
-            except TakenOver:
-                self._hand_over()
-                raise
-            except BaseException:
-                self._disarm()
-                raise
-            self._disarm()
+        try:
+            self._arm()
+            yield
+        except BaseException as error:
+            self.fault = error  # The others must not wait for this one to disarm.
+            (self._hand_over if isinstance(error, TakenOver) else self._disarm)()
+            raise
+        self._disarm()
 
     def tick(self) -> None:
         """Wait for the next pose, or for under two periods, and look for faults."""
         self._await_tick()
         telemetry = self.rig.vehicle.telemetry
-        if how := self.interrupted():
-            raise Interrupted(f"stopped by {how}")
+        self._heed_others()
         self._watchdog.check_vehicle(self.now)
         pose: Floats = _NO_POSE
         gyro = telemetry.gyro
@@ -125,6 +134,8 @@ class Control:
             pose[3:] = compose(quaternion(pose, 3), self._to_vehicle_axes)
         age = max(self.now - self._pose_time, 0.0)
         self._estimator.update(self.seconds, pose[None, None], gyro[None, None], age)
+        if self.new_pose and (known := self._last_sample.velocity):
+            self.motion[:3] = known
         self.turns += float(gyro @ telemetry.up) * self.seconds / math.tau
         tilt, velocity = self.tilt, self.motion[:3]
         self._watchdog.check_motion(age, velocity, tilt, self.turns)
@@ -188,6 +199,12 @@ class Control:
         voltages = self.rig.vehicle.telemetry.voltages
         return voltages[-1] if voltages else float(self.twin.record["voltage"])
 
+    def _heed_others(self) -> None:
+        if how := self.interrupted():
+            raise Interrupted(f"stopped by {how}")
+        if any(other.fault for other in self.others):
+            raise Recalled("another vehicle was stopped")
+
     def _autopilot_sticks(self, setpoints: Records) -> Floats:
         voltage, seconds = np.full(_ONE, self._voltage), min(self.seconds, 5 * PERIOD)
         return self._autopilot.sticks(setpoints, self._estimator, voltage, seconds)[0, 0]
@@ -231,8 +248,7 @@ class Control:
         rig, telemetry = self.rig, self.rig.vehicle.telemetry
         # ArduSub arms with the sticks wherever they were left, so they are centred first.
         self._keep_neutral(0.2)
-        if how := self.interrupted():
-            raise Interrupted(f"stopped by {how}")
+        self._heed_others()
         if telemetry.armed or telemetry.mode != MANUAL:
             raise TakenOver("someone armed the vehicle or changed its mode after the checks")
         rig.vehicle.arm()
@@ -290,7 +306,7 @@ def in_background(work: Callable[[], Result]) -> Future[Result]:
 
 
 @contextmanager
-def _prompt_threads() -> Iterator[None]:
+def prompt_threads() -> Iterator[None]:
     """Python lets a thread run for 5 ms at a time, and a full collection take far longer."""
     usual = sys.getswitchinterval()
     sys.setswitchinterval(2e-4)

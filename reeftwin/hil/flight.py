@@ -1,39 +1,45 @@
-"""`fly`: a saved policy on a vehicle in a tank."""
+"""`fly`: a saved policy on a vehicle, or on a team of them."""
 
-from collections.abc import Callable
-from concurrent.futures import Future, wait
+from collections.abc import Sequence
+from concurrent.futures import wait
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from reeftwin.core.arrays import Floats
-from reeftwin.core.errors import ReeftwinError, blaming
-from reeftwin.core.files import PathLike, Provenance, check_output
+from reeftwin.core.errors import blaming
+from reeftwin.core.files import Document, PathLike, Provenance, check_output, writing
 from reeftwin.core.pages import save_figure
 from reeftwin.core.progress import note
 from reeftwin.core.tank import Tank, load_tank
 from reeftwin.datasets.run import RUN_FILE
-from reeftwin.hil.control import Control, in_background
+from reeftwin.hil.control import Control
 from reeftwin.hil.links.vehicle import DEFAULT_SYSTEM_ID
+from reeftwin.hil.members import members_of
+from reeftwin.hil.objects import object_locator, setup_in
 from reeftwin.hil.path_error import path_error
 from reeftwin.hil.rig import Rig, connect
 from reeftwin.hil.safety.fence import Fence
 from reeftwin.hil.safety.limits import STOP_AFTER, SafetyLimits
 from reeftwin.hil.safety.preflight import require_configuration
-from reeftwin.hil.safety.stopping import Stopped
+from reeftwin.hil.safety.stopping import Recalled, Stopped
 from reeftwin.hil.sortie import Confirm, Ending, ask_in_terminal, sortie
 from reeftwin.hil.tank_plant import FencedPlant, TankPlant
 from reeftwin.policies import Policy, load_policy
 from reeftwin.policies.episodes import Episodes, Setup
 from reeftwin.policies.evaluation import driver_of, roll_out
-from reeftwin.policies.paths import paths_figure
+from reeftwin.policies.paths import Track, paths_figure
 from reeftwin.policies.sight import Sight
-from reeftwin.policies.tasks import Task, task_named
+from reeftwin.policies.tasks import Task
 from reeftwin.policies.threads import one_torch_thread
+from reeftwin.twin.autopilot import PERIOD
 from reeftwin.twin.plant import Layout
-from reeftwin.twin.sensors import NO_NOISE
+
+TEAM_FILE = "team.json"
 
 
 @dataclass(frozen=True)
@@ -65,10 +71,20 @@ class Flight:
         }
 
 
+class TeamInfo(Document):
+    """The contents of `team.json`, beside a run for each vehicle."""
+
+    KIND = "team"
+
+    made_by: Provenance
+    runs: dict[str, str]
+    """Each vehicle's folder, by its name."""
+
+
 def fly(
     policy: Policy | PathLike,
-    vehicle: str,
-    mocap: str,
+    vehicle: str | Sequence[str],
+    mocap: str | Sequence[str],
     tank: Tank | PathLike,
     out: PathLike,
     *,
@@ -79,124 +95,136 @@ def fly(
     confirm: Confirm | None = ask_in_terminal,
     force: bool = False,
 ) -> Flight:
-    """Fly `policy` on the vehicle at the MAVLink address `vehicle`, tracked by QTM at `mocap`.
+    """Fly `policy` on the vehicle at the MAVLink address `vehicle`, tracked from `mocap`.
 
-    `tank` names or places the task's objects. The flight is saved as the run `out`. The vehicle is
-    armed once `confirm` has agreed; `confirm=None` doesn't ask.
+    `mocap` is the address of QTM, or of an underwater GPS. For a team, `vehicle` has an address for
+    each, in the order of the tank's `[bodies]`, and so has `mocap` unless it is QTM's. `tank` names
+    or places the task's objects. The flight is saved as the run `out`, or for a team as a run for
+    each in that folder. Nothing is armed until `confirm` has agreed; `confirm=None` doesn't ask.
     """
-    check_output(out, force, RUN_FILE)
     policy, described, limits = load_policy(policy), load_tank(tank), limits or SafetyLimits()
-    if (agents := policy.info.setup.settings["agents"]) > 1:
-        raise ReeftwinError(f"this policy is for a team of {agents}, and `fly` takes one vehicle")
+    members = members_of(policy.info.setup.options.agents, vehicle, mocap, described)
+    check_output(out, force, TEAM_FILE if members[1:] else RUN_FILE)
     if not mix_configurations:
         require_configuration(policy.twin, configuration)
     with blaming("the tank" if tank is described else tank):
-        setup = _setup_in(policy.info.setup, described)
+        setup = setup_in(policy.info.setup, described)
         task = setup.make_task(1)
-    fence = Fence(described, policy.twin, limits)
 
-    with one_torch_thread(), connect(vehicle, mocap, described.vehicle_body, system_id) as rig:
-        locate = _object_locator(rig, described, task.scene.objects)
-        control = Control(rig, policy.twin, described, limits, task.settings.limits)
-        plant = TankPlant(control, locate)
-        episodes = Episodes(task, FencedPlant(plant, fence), _sight(policy, setup, task))
-        layout = Layout(plant.state.pose.copy(), plant.state.objects.copy())
-        _rehearse(policy, setup, plant)
-        poses: list[Floats] = []
-        acting: Future[None] = Future()
-
-        def act() -> None:
-            layout.pose[:], layout.objects[:] = plant.state.pose, plant.state.objects
-            episodes.reset(np.arange(1), layout)
-            poses.append(plant.state.pose[0].copy())
-            outcome, drive = None, driver_of(policy)
-            while outcome is None or not (outcome.finished[0] or outcome.timed_out[0]):
-                outcome = episodes.step(drive(episodes))
-                poses.append(plant.state.pose[0].copy())
-
-        def run_policy() -> str:
-            nonlocal acting
-            control.hover(task.start_height, seconds=6.0)
-            plant.begin()
-            acting = in_background(act)
-            plant.serve(acting)
-            if error := acting.exception():
-                raise Stopped(f"the policy failed: {type(error).__name__}: {error}")
-            control.hover(task.start_height, seconds=3.0)
-            return "the task was done" if task.finished[0] else "the task's time ran out"
-
-        def start_run() -> None:
-            inputs = {f"twin {policy.twin.name}": policy.twin.digest, "policy": policy.digest}
-            rig.start_run(
-                out, force, Provenance(command="fly", inputs=inputs), described, configuration
-            )
-
-        ending = sortie(control, confirm, start_run, run_policy)
-
-    metrics = intended = error = plot = None
-    if poses:
-        metrics = {name: float(values[0]) for name, values in episodes.metrics().items()}
-        # A policy that has hung would hang again in the twin.
-        if not plant.stalled and wait([acting], STOP_AFTER).done:
-            try:
-                intended = _path_in_twin(policy, setup, fence, layout)
-            except Exception as failure:  # It must not hide how the flight ended.
-                note(f"No path error: in its twin, the policy failed: {failure}")
-    if intended is not None:
-        flown = np.array(poses)
-        error, plot = path_error(flown[:, 0], intended[:, 0]), Path(out) / "paths.png"
-        paths = {"flown" + " (simulated)" * rig.simulated: [flown], "in its twin": [intended]}
-        try:
-            save_figure(paths_figure(task.scene, layout, paths), plot, force=True)
-        except OSError:  # The disk is full, which `ending` says.
-            plot = None
-    return Flight(Path(out), ending, rig.simulated, metrics, error, plot, np.array(control.delays))
-
-
-def _setup_in(trained: Setup, tank: Tank) -> Setup:
-    """The policy's task, with this tank's walls and as many objects as it holds."""
-    kinds = (tank.bodies.keys() | tank.objects.keys()) - {"vehicle"}
-    counts = {kind: len(tank.names_of(kind)) + len(tank.objects.get(kind, ())) for kind in kinds}
-    settings = trained.settings | task_named(trained.task).settings_for(counts)
-    return trained.model_copy(update={"tank": tank, "settings": settings, "noise": NO_NOISE})
-
-
-def _object_locator(rig: Rig, tank: Tank, kinds: tuple[str, ...]) -> Callable[[], Floats]:
-    """A function for where the objects are now, in the scene's order, with NaN for any unseen."""
-    places = np.full((len(kinds), 3), tank.floor, dtype=float)
-    rows, bodies = [], []
-    for kind in dict.fromkeys(kinds):
-        slots = iter(index for index, each in enumerate(kinds) if each == kind)
-        for name in tank.names_of(kind):
-            rows.append(next(slots))
-            bodies.append(rig.body_index(name))
-        for place in tank.objects.get(kind, ()):
-            places[next(slots), :2] = place
-    places[rows, :2] = np.nan
-
-    def locate() -> Floats:
-        seen = rig.positions.newest.poses[bodies, :2]
-        places[rows, :2] = np.where(np.isnan(seen), places[rows, :2], seen)
-        return places.copy()
-
-    if not rig.wait(2.0, lambda: not np.isnan(locate()).any()):
-        lost = [
-            rig.positions.bodies[b]
-            for r, b in zip(rows, bodies, strict=True)
-            if np.isnan(places[r, 0])
+    with one_torch_thread(), ExitStack() as stack:
+        rigs = [
+            stack.enter_context(connect(url, positions, described, body, system_id))
+            for url, positions, body in members
         ]
-        raise ReeftwinError(
-            f"not arming: {', '.join(lost)} isn't being tracked; give its place under [objects] in "
-            "the tank's file instead"
-        )
-    return locate
+        locate = object_locator(rigs[0], described, task)
+        controls = [
+            Control(rig, policy.twin, described, limits, task.settings.limits) for rig in rigs
+        ]
+        fences = [control.fence for control in controls]
+        mission = _Mission(policy, setup, task, TankPlant(controls, locate), fences)
+        inputs = {f"twin {policy.twin.name}": policy.twin.digest, "policy": policy.digest}
+        made_by = Provenance(command="fly", inputs=inputs)
+        start = partial(_start_runs, rigs, Path(out), force, made_by, described, configuration)
+        ending = sortie(controls, confirm, start, mission.fly)
+
+    simulated = all(rig.simulated for rig in rigs)
+    delays = np.concatenate([control.delays for control in controls])
+    return Flight(Path(out), ending, simulated, *mission.results(Path(out), simulated), delays)
 
 
-def _path_in_twin(policy: Policy, setup: Setup, fence: Fence, layout: Layout) -> Floats:
-    simulated = Episodes.simulated(setup, policy.twin, 1, np.random.default_rng(0))
-    task = simulated.task
-    fenced = Episodes(task, FencedPlant(simulated.plant, fence), _sight(policy, setup, task))
-    return roll_out(fenced, layout, driver_of(policy)).paths[0]
+def _start_runs(
+    rigs: list[Rig],
+    out: Path,
+    force: bool,
+    made_by: Provenance,
+    tank: Tank,
+    configuration: str | None,
+) -> None:
+    folders = [out]
+    if rigs[1:]:
+        runs = {rig.positions.bodies[rig.body]: f"vehicle-{n}" for n, rig in enumerate(rigs, 1)}
+        with writing(out, force, TEAM_FILE) as draft:
+            TeamInfo(made_by=made_by, runs=runs).write(draft / TEAM_FILE)
+        folders = [out / name for name in runs.values()]
+    for rig, folder in zip(rigs, folders, strict=True):
+        rig.start_run(folder, force, made_by, tank, configuration)
+
+
+class _Mission:
+    """One episode of a policy, between the vehicles' pulses and their disarming."""
+
+    def __init__(
+        self, policy: Policy, setup: Setup, task: Task, plant: TankPlant, fences: list[Fence]
+    ) -> None:
+        self._policy, self._setup, self._plant, self._fences = policy, setup, plant, fences
+        self._episodes = Episodes(task, FencedPlant(plant, fences), _sight(policy, setup, task))
+        self._layout = Layout(plant.state.pose.copy(), plant.state.objects.copy())
+        self._poses: list[Floats] = []
+        self._ready: set[Control] = set()
+        _rehearse(policy, setup, plant)
+
+    def fly(self, control: Control) -> str:
+        plant, task = self._plant, self._episodes.task
+
+        def hover(seconds: float) -> None:
+            control.hover(task.start_height + float(task.terrain.around(control.pose)), seconds)
+
+        hover(6.0)
+        self._ready.add(control)
+        while plant.task is None:
+            if plant.is_led_by(control) and self._ready.issuperset(control.others):
+                plant.begin(self._act)
+            else:
+                hover(PERIOD)
+        plant.serve(control)
+        if error := plant.task.exception():
+            # Whatever stopped the first vehicle has also ended the task.
+            kind = Recalled if isinstance(error, Stopped) else Stopped
+            raise kind(f"the policy failed: {type(error).__name__}: {error}")
+        hover(3.0)
+        return "the task was done" if task.finished[0] else "the task's time ran out"
+
+    def results(
+        self, out: Path, simulated: bool
+    ) -> tuple[dict[str, float] | None, dict[str, float] | None, Path | None]:
+        """The metrics, the path error and its plot."""
+        if not self._poses:
+            return None, None, None
+        task, flown = self._episodes.task, np.array(self._poses)
+        metrics = {name: float(values[0]) for name, values in self._episodes.metrics().items()}
+        # A policy that has hung would hang again in the twin.
+        assert self._plant.task
+        if self._plant.stalled or not wait([self._plant.task], STOP_AFTER).done:
+            return metrics, None, None
+        try:
+            intended = self._in_twin()
+        except Exception as failure:  # It must not hide how the flight ended.
+            note(f"No path error: in its twin, the policy failed: {failure}")
+            return metrics, None, None
+        error, name = path_error(flown, intended.poses), "flown" + " (simulated)" * simulated
+        tracks = {name: [Track(flown, task.chart(0))], "in its twin": [intended]}
+        try:
+            save_figure(paths_figure(task, self._layout, tracks), out / "paths.png", force=True)
+        except OSError:  # The disk is full, which the ending says.
+            return metrics, error, None
+        return metrics, error, out / "paths.png"
+
+    def _act(self) -> None:
+        episodes, state = self._episodes, self._plant.state
+        self._layout.pose[:], self._layout.objects[:] = state.pose, state.objects
+        episodes.reset(np.arange(1), self._layout)
+        self._poses.append(state.pose[0].copy())
+        outcome, drive = None, driver_of(self._policy)
+        while outcome is None or not (outcome.finished[0] or outcome.timed_out[0]):
+            outcome = episodes.step(drive(episodes))
+            self._poses.append(state.pose[0].copy())
+
+    def _in_twin(self) -> Track:
+        policy, setup = self._policy, self._setup
+        simulated = Episodes.simulated(setup, policy.twin, 1, np.random.default_rng(0))
+        task, fenced = simulated.task, FencedPlant(simulated.plant, self._fences)
+        episodes = Episodes(task, fenced, _sight(policy, setup, task))
+        return roll_out(episodes, self._layout, driver_of(policy)).tracks[0]
 
 
 def _sight(policy: Policy, setup: Setup, task: Task) -> Sight | None:
@@ -211,5 +239,7 @@ def _rehearse(policy: Policy, setup: Setup, plant: TankPlant) -> None:
     """Load the task's kernels, and warm the network, before the vehicle is armed."""
     task = setup.make_task(1)
     task.reset(np.arange(1), plant.state)
-    actions = driver_of(policy)(Episodes(task, plant, _sight(policy, setup, task)))
-    task.update(plant.state, np.nan_to_num(actions))
+    episodes = Episodes(task, plant, _sight(policy, setup, task))
+    actions = episodes.helm.continuous(np.nan_to_num(driver_of(policy)(episodes)))
+    episodes.helm.setpoints(actions, plant.state)
+    task.update(plant.state, actions[..., : task.action_size])

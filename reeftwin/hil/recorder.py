@@ -33,6 +33,11 @@ class Recorder:
         self._give_way = give_way
         self._bodies = bodies
         self._vehicle = vehicle
+        team = {
+            bodies[vehicle],
+            *(writer.info.tank.names_of("vehicle") if writer.info.tank else ()),
+        }
+        self._objects = [body for body, name in enumerate(bodies) if name not in team]
         self._last_times: dict[str, float] = defaultdict(lambda: -math.inf)
 
     def add_messages(
@@ -53,8 +58,11 @@ class Recorder:
             return
         raw_time = np.array([sample.time for sample in samples])
         poses = np.array([sample.poses for sample in samples])
-        others = [body for body in range(len(self._bodies)) if body != self._vehicle]
-        for stream, bodies in (("pose", [self._vehicle]), ("objects", others)):
+        fixes = [(each.time - clock_offset, each.fix) for each in samples if each.fix is not None]
+        if fixes:
+            rows = np.array([(time, fix.real, fix.imag) for time, fix in fixes])
+            self._append("fixes", pd.DataFrame(rows, columns=["time", *COLUMNS["fixes"]]))
+        for stream, bodies in (("pose", [self._vehicle]), ("objects", self._objects)):
             if bodies:
                 times = np.repeat(raw_time, len(bodies))
                 rows = np.column_stack(

@@ -12,6 +12,7 @@ from reeftwin.core.tank import Tank, load_tank
 from reeftwin.datasets.run import RUN_FILE, Run, load_run
 from reeftwin.hil import excitation
 from reeftwin.hil.control import Control
+from reeftwin.hil.links.gps import SCHEMES
 from reeftwin.hil.links.vehicle import DEFAULT_SYSTEM_ID
 from reeftwin.hil.rig import Rig, connect
 from reeftwin.hil.safety.limits import SafetyLimits
@@ -54,8 +55,9 @@ def record(
     confirm: Confirm | None = ask_in_terminal,
     force: bool = False,
 ) -> Recorded:
-    """Record the vehicle at the MAVLink address `vehicle`, tracked by QTM at `mocap`, as `out`.
+    """Record the vehicle at the MAVLink address `vehicle`, tracked from `mocap`, as `out`.
 
+    `mocap` is the address of QTM, or of an underwater GPS.
     By default it only listens while a pilot flies, until `seconds` have passed or Ctrl-C. With
     `excite` it arms the vehicle and flies the identification manoeuvre, or else `plan`, inside
     `tank`, once `confirm` has agreed; `confirm=None` doesn't ask.
@@ -68,6 +70,8 @@ def record(
             "nothing arms without the tank's description: give --tank; `reeftwin tank` drafts one "
             "from a piloted recording"
         )
+    if excite and mocap.startswith(SCHEMES):
+        raise ReeftwinError("--excite needs motion capture: underwater GPS is too rough to fit to")
     if plan is not None and not excite:
         raise ReeftwinError("a plan is flown only with --excite, which arms the vehicle")
     described = None if tank is None else load_tank(tank)
@@ -77,7 +81,7 @@ def record(
         if not mix_configurations:
             require_configuration(designed.twin, configuration)
     body = body or (described.vehicle_body if described else None)
-    with connect(vehicle, mocap, body, system_id) as rig:
+    with connect(vehicle, mocap, described, body, system_id) as rig:
 
         def start_run() -> None:
             made_by = Provenance(command="record", seed=seed if excite and not plan else None)
@@ -90,12 +94,12 @@ def record(
             control = Control(rig, twin, described, limits or SafetyLimits(), Limits())
             excitation.rehearse()
 
-            def manoeuvre() -> str:
+            def manoeuvre(control: Control) -> str:
                 if designed:
                     return excitation.fly_plan(control, designed, seconds or math.inf)
                 return excitation.excite(control, seconds or excitation.DEFAULT_SECONDS, seed)
 
-            ending = sortie(control, confirm, start_run, manoeuvre)
+            ending = sortie([control], confirm, start_run, manoeuvre)
         else:
             start_run()
             ending = _listen(rig, seconds)

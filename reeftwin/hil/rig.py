@@ -1,4 +1,4 @@
-"""A vehicle and its motion capture, connected, on one clock, and recorded."""
+"""A vehicle and its source of positions, connected, on one clock, and recorded."""
 
 import math
 import os
@@ -18,6 +18,8 @@ from reeftwin.datasets.parts import PartWriter
 from reeftwin.datasets.run import Alignment, RunInfo
 from reeftwin.datasets.telemetry.wiring import frame_named
 from reeftwin.hil.clock import SharedClock
+from reeftwin.hil.links.gps import SCHEMES
+from reeftwin.hil.links.navigator import Navigator
 from reeftwin.hil.links.positions import PositionSource, Sample
 from reeftwin.hil.links.qtm import QtmLink
 from reeftwin.hil.links.vehicle import VehicleLink
@@ -133,7 +135,7 @@ class Rig:
         rates, pose = self.vehicle.rates, self.positions.newest.poses[self.body]
         place = "lost" if np.isnan(pose[0]) else "x {:.2f} y {:.2f} z {:.2f} m".format(*pose)
         if self.frames_stopped:
-            place = "no frames from QTM"
+            place = "no frames"
         return (
             f"PWM {rates.get('SERVO_OUTPUT_RAW', 0):.0f} Hz, IMU {rates.get('RAW_IMU', 0):.0f} Hz, "
             f"poses {self.tracking_rate:.0f} Hz | {place} | {self.lost_frames} lost"
@@ -197,13 +199,24 @@ class Rig:
 
 
 @contextmanager
-def connect(vehicle: str, mocap: str, body: str | None, system_id: int) -> Iterator[Rig]:
-    """Connect, and wait until the rates and the clocks' offset are known."""
+def connect(
+    vehicle: str, positions: str, tank: Tank | None, body: str | None, system_id: int
+) -> Iterator[Rig]:
+    """Connect, and wait until the rates and the clocks' offset are known.
+
+    `positions` is the address of QTM or of an underwater GPS.
+    """
     with ExitStack() as stack:
-        positions = stack.enter_context(QtmLink(mocap))
-        rig = Rig(stack.enter_context(VehicleLink(vehicle, system_id)), positions, body)
+        source: PositionSource
+        if positions.startswith(SCHEMES):
+            link, body = stack.enter_context(VehicleLink(vehicle, system_id)), body or "vehicle"
+            source = stack.enter_context(Navigator(positions, link, tank, body))
+        else:
+            source = stack.enter_context(QtmLink(positions))
+            link = stack.enter_context(VehicleLink(vehicle, system_id))
+        rig = Rig(link, source, body)
         stack.enter_context(rig)
         rig.wait(_SETTLING_SECONDS)
         if not rig.wait(2 * _SETTLING_SECONDS, lambda: not math.isnan(rig.clock.offset)):
-            raise ReeftwinError(f"{mocap}: frames stopped arriving; check that QTM is measuring")
+            raise ReeftwinError(f"{positions}: frames stopped arriving; check that it is measuring")
         yield rig

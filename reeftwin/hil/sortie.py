@@ -1,7 +1,10 @@
 """One armed outing, from the checks before it to the saved run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import wait
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import rich.prompt
@@ -11,15 +14,19 @@ from reeftwin.core.arrays import Floats
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.frames import roll_pitch_yaw
 from reeftwin.core.progress import console, live_line, note
+from reeftwin.core.spatial import ZERO
 from reeftwin.datasets.alignment.turns import gyro_lag
-from reeftwin.hil.control import Control
+from reeftwin.hil.bearing_trial import try_bearing
+from reeftwin.hil.control import Control, in_background, prompt_threads
+from reeftwin.hil.links.navigator import Navigator
 from reeftwin.hil.safety import pulses
 from reeftwin.hil.safety.preflight import check_before_arming, pilot_failsafe
-from reeftwin.hil.safety.stopping import Interrupted, Stopped, interruptions
+from reeftwin.hil.safety.stopping import Interrupted, Recalled, Stopped, interruptions
 
 Confirm = Callable[[str], bool]
 
 _LARGEST_MARKER_HEIGHT = 0.35
+_PULSES_APART = 1.25  # Seconds. In step, one vehicle could pass for another's marker body.
 
 
 @dataclass(frozen=True)
@@ -32,42 +39,92 @@ class Ending:
 
 
 def sortie(
-    control: Control, confirm: Confirm | None, start_run: Callable[[], None], fly: Callable[[], str]
+    controls: Sequence[Control],
+    confirm: Confirm | None,
+    start_runs: Callable[[], None],
+    fly: Callable[[Control], str],
 ) -> Ending:
-    """Check, ask, arm, pulse, `fly`, disarm and save. `fly` returns why it ended."""
-    rig = control.rig
-    checks = rig, control.twin, control.fence, control.limits
-    check_before_arming(*checks)
-    if confirm is not None:
-        if not confirm("The checks passed. Is everyone clear of the tank? Arm the vehicle"):
-            raise ReeftwinError("not arming: it wasn't confirmed")
-        check_before_arming(*checks)  # The question may have stood for a long time.
+    """Check, ask, arm, pulse, `fly`, disarm and save, for vehicles that stop together.
 
-    with interruptions(keys=True) as control.interrupted:
+    `fly` is called for each in a thread of its own, and returns why it ended.
+    """
+    for control in controls:
+        control.others = [other for other in controls if other is not control]
+    _check(controls)
+    if confirm is not None:
+        which = f"the {len(controls)} vehicles" if controls[1:] else "the vehicle"
+        if not confirm(f"The checks passed. Is everyone clear of the tank? Arm {which}"):
+            raise ReeftwinError("not arming: it wasn't confirmed")
+        _check(controls)  # The question may have stood for a long time.
+
+    with interruptions(keys=True) as interrupted:
         ending = None
         try:
-            with pilot_failsafe(rig.vehicle):
-                start_run()
-                note("Arming. Any key stops the vehicle.")
-                with live_line(rig.status), control.armed():
-                    _pulse(control)
-                    ending = Ending(fly(), planned=True)
-        except Stopped as stop:
-            ending = Ending(str(stop), planned=False, interrupted=isinstance(stop, Interrupted))
+            with ExitStack() as stack:
+                for control in controls:
+                    control.interrupted = interrupted
+                    stack.enter_context(pilot_failsafe(control.rig.vehicle))
+                start_runs()
+                note(f"Arming. Any key stops {'them' if controls[1:] else 'the vehicle'}.")
+                with live_line(partial(_status, controls)), prompt_threads():
+                    ending = _fly_together(controls, fly)
         except BaseException as error:
             ending = Ending(f"an error: {type(error).__name__}: {error}", planned=False)
             raise
         finally:
             assert ending is not None
-            if control.unconfirmed:
+            for control in filter(lambda each: each.unconfirmed, controls):
                 warning = "the vehicle didn't confirm that it disarmed: treat it as armed"
-                ending = replace(ending, reason=f"{ending.reason}; {warning}", planned=False)
-            rig.end_run(ending.reason)
+                reason = f"{ending.reason}; {_naming(control, warning)}"
+                ending = replace(ending, reason=reason, planned=False)
+            for control in controls:
+                control.rig.end_run(ending.reason)
     return ending
 
 
-def _pulse(control: Control) -> None:
-    rig, telemetry, start = control.rig, control.rig.vehicle.telemetry, control.now
+def _check(controls: Sequence[Control]) -> None:
+    for control in controls:
+        try:
+            check_before_arming(control.rig, control.twin, control.fence, control.limits)
+        except ReeftwinError as error:
+            raise ReeftwinError(_naming(control, str(error))) from None
+
+
+def _naming(control: Control, text: str) -> str:
+    rig = control.rig
+    return f"{rig.positions.bodies[rig.body]}: {text}" if control.others else text
+
+
+def _status(controls: Sequence[Control]) -> str:
+    return "\n".join(_naming(each, each.rig.status()) for each in controls)
+
+
+def _fly_together(controls: Sequence[Control], fly: Callable[[Control], str]) -> Ending:
+    def outing(index: int) -> str:
+        with suppress(Stopped), controls[index].armed():
+            _pulse(controls[index], index * _PULSES_APART)
+            if isinstance(positions := controls[index].rig.positions, Navigator):
+                try_bearing(controls[index], positions)
+            return fly(controls[index])
+        return ""
+
+    others = [in_background(partial(outing, index)) for index in range(1, len(controls))]
+    try:
+        reason = outing(0)
+    finally:
+        wait(others)
+    for other in others:
+        other.result()
+    for control in controls:
+        if (fault := control.fault) and not isinstance(fault, Recalled):
+            by_a_person = isinstance(fault, Interrupted)
+            reason = str(fault) if by_a_person else _naming(control, str(fault))
+            return Ending(reason, planned=False, interrupted=by_a_person)
+    return Ending(reason, planned=True)
+
+
+def _pulse(control: Control, delay: float) -> None:
+    rig, telemetry, start = control.rig, control.rig.vehicle.telemetry, control.now + delay
     sent, inertial, poses, heights = [], [], [], []
     level = float(control.pose[2])
 
@@ -77,6 +134,8 @@ def _pulse(control: Control) -> None:
     while control.now - start < pulses.SECONDS:
         control.tick()
         control.send(pulses.pulse_sticks(control.now - start) + holding())
+        if control.now < start:
+            continue
         sent.append((control.now, *control.sticks))
         inertial.append((telemetry.attitude_time, *telemetry.gyro, *telemetry.up))
         if control.new_pose:
@@ -89,13 +148,14 @@ def _pulse(control: Control) -> None:
         pulses.check_motors(response, rig.frame)
         rotation = pulses.marker_rotation(response, gyro_lag(telemetry.parameters))
         rig.note_markers(roll_pitch_yaw(rotation))
-        offset = tuple(control.twin.record["marker_offset"])
+        if isinstance(rig.positions, Navigator):  # Its poses are the vehicle's own.
+            return Rotation.identity(), ZERO
+        # A team shares a twin, whose markers are at most one vehicle's.
+        offset = ZERO if control.others else tuple(control.twin.record["marker_offset"])
         # A twin may not know where its markers are, but depth tells how high.
         height, twin = float(np.median(heights)), control.twin
-        given = twin.made_by is None and any(offset)
-        if not (
-            given or twin.has_measured("marker_offset.z") or abs(height) >= _LARGEST_MARKER_HEIGHT
-        ):
+        known = any(offset) and (twin.made_by is None or twin.has_measured("marker_offset.z"))
+        if not known and abs(height) < _LARGEST_MARKER_HEIGHT:
             offset = (*offset[:2], height)
         return rotation, offset
 

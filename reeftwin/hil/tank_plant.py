@@ -1,15 +1,16 @@
-"""The tank as a task's plant: motion capture fills the world state, and the autopilot flies."""
+"""The tank as a task's plant: the estimates fill the world state, and the autopilots fly."""
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from functools import partial
 
 import numpy as np
 
 from reeftwin.core.arrays import Flags, Floats, Ints, Records
-from reeftwin.hil.control import CENTRED, Control
-from reeftwin.hil.safety.fence import Fence
+from reeftwin.hil.control import CENTRED, Control, in_background
+from reeftwin.hil.safety.fence import GOVERNOR_PERIOD, Fence
 from reeftwin.hil.safety.limits import STOP_AFTER
 from reeftwin.hil.safety.stopping import Stopped
 from reeftwin.twin.plant import Layout, Plant, WorldState
@@ -18,80 +19,94 @@ _LATE = 0.12  # An action this overdue no longer drives the thrusters.
 
 
 class TankPlant:
-    """The task calls `drive` from its own thread, while `serve` keeps the control loop going.
+    """The task calls `drive` from its own thread, while `serve` keeps each control loop going.
 
-    So however long a policy takes, the watch is kept and the thrust is cut.
+    So however long a policy takes, the watch is kept and the thrust is cut. The first vehicle's
+    loop keeps the time for all.
     """
 
-    def __init__(self, control: Control, locate_objects: Callable[[], Floats]) -> None:
-        self._control = control
+    def __init__(self, controls: Sequence[Control], locate_objects: Callable[[], Floats]) -> None:
+        self._controls, self._first = controls, controls[0]
         self._locate_objects = locate_objects
-        objects = locate_objects()[None]
-        pose, motion = control.pose.copy()[None, None], np.zeros((1, 1, 6))
-        self.state = WorldState(pose, pose, motion, objects, np.zeros((1, 1), dtype=np.int64))
+        pose, shape = np.array([[each.pose for each in controls]]), (1, len(controls))
+        objects, collisions = locate_objects()[None], np.zeros(shape, dtype=np.int64)
+        self.state = WorldState(pose, pose, np.zeros((*shape, 6)), objects, collisions)
+        self.task: Future[None] | None = None
+        self.stalled = False
         self._setpoints: Records | None = None
-        self._due = control.now
+        self._due, self._overdue = self._first.now, 0.0
         self._answered = True
         self._measured = threading.Event()
         self._over = False
-        self.stalled = False
 
-    def begin(self) -> None:
-        """Take the state from which the task starts."""
-        self._due = self._control.now
+    def is_led_by(self, control: Control) -> bool:
+        return control is self._first
+
+    def begin(self, task: Callable[[], None]) -> None:
+        """Start it from the present state."""
+        self._due = self._first.now
         self._measure()
+        self.task = in_background(task)
 
     def reset(self, worlds: Ints, layout: Layout) -> None:
-        """The vehicle and the objects are where they are."""
+        """The vehicles and the objects are where they are."""
 
     def remove_objects(self, removed: Flags) -> None:
         """The gripper is only notional, so real objects stay. The task knows what it has taken."""
 
     def drive(self, setpoints: Records, seconds: float) -> None:
         self._measured.clear()
-        self._due = max(self._due + seconds, self._control.now + seconds / 2)
+        self._due = max(self._due + seconds, self._first.now + seconds / 2)
         self._setpoints, self._answered = setpoints, False
         if not self._over:
             self._measured.wait()
         if self._over:
             raise Stopped("the flight is over")
 
-    def serve(self, task: Future[None]) -> None:
-        """Fly until the `task` is done."""
-        control = self._control
+    def serve(self, control: Control) -> None:
+        """Fly one vehicle until the task is done."""
+        assert self.task
+        index = self._controls.index(control)
         try:
-            while not task.done():
+            while not self.task.done():
                 control.tick()
-                overdue = control.now - self._due if self._answered else 0.0
-                if overdue > STOP_AFTER:
-                    self.stalled = True
-                    raise Stopped(f"the policy stalled for {STOP_AFTER:g} s")
-                if self._setpoints is None or overdue > _LATE:
+                if index == 0:
+                    self._overdue = control.now - self._due if self._answered else 0.0
+                    if self._overdue > STOP_AFTER:
+                        self.stalled = True
+                        raise Stopped(f"the policy stalled for {STOP_AFTER:g} s")
+                if self._setpoints is None or self._overdue > _LATE:
                     control.send(CENTRED)
                 else:
-                    control.follow(self._setpoints)
-                if not self._answered and control.now >= self._due - control.seconds / 2:
+                    control.follow(self._setpoints[:, index : index + 1])
+                due = control.now >= self._due - control.seconds / 2
+                if index == 0 and not self._answered and due:
                     self._measure()
         finally:
-            self._over = True
-            self._measured.set()
+            if index == 0:
+                self._over = True
+                self._measured.set()
 
     def _measure(self) -> None:
-        control = self._control
-        self.state.pose[0, 0], self.state.estimated_motion[0, 0] = control.pose, control.motion
+        for index, control in enumerate(self._controls):
+            self.state.pose[0, index] = control.pose
+            self.state.estimated_motion[0, index] = control.motion
         self.state.objects[0] = self._locate_objects()
         self._answered = True
         self._measured.set()
 
 
 class FencedPlant:
-    """Any plant of one vehicle, with the fence's governor on its setpoints."""
+    """Any plant of one world, with each vehicle's fence governing its setpoints."""
 
-    def __init__(self, plant: Plant, fence: Fence) -> None:
+    def __init__(self, plant: Plant, fences: Sequence[Fence]) -> None:
         self.state = plant.state
         self._plant = plant
-        self._fence = fence
-        self._turns = 0.0
+        self._fences = [
+            fence.among(partial(np.delete, plant.state.estimated_pose[0], agent, axis=0))
+            for agent, fence in enumerate(fences)
+        ]
+        self._turns = np.zeros(len(fences))
 
     def reset(self, worlds: Ints, layout: Layout) -> None:
         self._plant.reset(worlds, layout)
@@ -100,7 +115,14 @@ class FencedPlant:
         self._plant.remove_objects(removed)
 
     def drive(self, setpoints: Records, seconds: float) -> None:
-        pose, motion = self.state.estimated_pose[0, 0], self.state.estimated_motion[0, 0]
-        self._fence.govern(setpoints[0, 0], pose, motion, self._turns)
-        self._plant.drive(setpoints, seconds)
-        self._turns += motion[5] * seconds / math.tau
+        state, parts = self.state, max(round(seconds / GOVERNOR_PERIOD), 1)
+        pose, motion = state.estimated_pose[0], state.estimated_motion[0]
+        collisions = np.zeros_like(state.collisions)
+        for _ in range(parts):
+            governed = setpoints.copy()
+            for agent, fence in enumerate(self._fences):
+                fence.govern(governed[0, agent], pose[agent], motion[agent], self._turns[agent])
+            self._plant.drive(governed, seconds / parts)
+            self._turns += motion[:, 5] * seconds / parts / math.tau
+            collisions += state.collisions
+        state.collisions[:] = collisions

@@ -26,6 +26,8 @@ class QtmLink:
     """A `PositionSource`. qtm-rt's event loop runs in a thread of its own."""
 
     latency = 0.007  # As Qualisys reports it, in air.
+    uncertainty = room_to_arm = 0.0
+    fault = None
     newest: Sample
 
     def __init__(self, address: str) -> None:

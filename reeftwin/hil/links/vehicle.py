@@ -59,6 +59,8 @@ class VehicleLink:
         self.telemetry = Telemetry()
         self.inbox: deque[tuple[float, Any]] = deque()
         """The autopilot's messages, each after its time, for the recorder to take."""
+        self.listener: Callable[[Any, float], None] | None = None
+        """Also gets each, with its time, at once."""
         self.rates: dict[str, float] = {}
         self.other_sticks_time = -np.inf
         """When another station's sticks were last overheard."""
@@ -73,9 +75,9 @@ class VehicleLink:
         self._transport = open_transport(self.url)
         listener = next(each for each in _LISTENER_IDS if each != self.system_id)
         component = mavlink.MAV_COMP_ID_ONBOARD_COMPUTER
-        self._listener = mavlink.MAVLink(self._transport, listener, component)
+        self._station = mavlink.MAVLink(self._transport, listener, component)
         self._pilot = mavlink.MAVLink(self._transport, self.system_id, component)
-        self._listener.robust_parsing = True
+        self._station.robust_parsing = True
         self._reader = threading.Thread(target=self._read, name="vehicle link", daemon=True)
         self._reader.start()
         try:
@@ -110,13 +112,13 @@ class VehicleLink:
         setting = (*self._aim, name.encode(), value, mavlink.MAV_PARAM_TYPE_REAL32)
         self.telemetry.parameters.pop(name, None)
         return self._ask_until(
-            lambda: self._send(self._listener, "param_set", *setting),
+            lambda: self._send(self._station, "param_set", *setting),
             lambda: np.isclose(self.telemetry.parameters.get(name, np.nan), value),
         )
 
     def maintain(self) -> None:
         """Call often. Measures the delay, and asks again for any rate that has fallen."""
-        self._send(self._listener, "timesync", 0, time.perf_counter_ns())
+        self._send(self._station, "timesync", 0, time.perf_counter_ns())
         seconds = self.telemetry.time - self._counted_since
         arrivals = self.telemetry.arrivals
         if arrivals and time.perf_counter() - arrivals[-1][0] > _RATE_WINDOW:
@@ -145,7 +147,7 @@ class VehicleLink:
         def ask() -> None:
             self._ask_rates(RATES)
             for name in {*_NEEDED, *_OPTIONAL} - parameters.keys():
-                self._send(self._listener, "param_request_read", *self._aim, name.encode(), -1)
+                self._send(self._station, "param_request_read", *self._aim, name.encode(), -1)
 
         def answered() -> bool:
             return parameters.keys() >= set(_NEEDED) and len(telemetry.arrivals) >= 10
@@ -172,7 +174,7 @@ class VehicleLink:
             self._command(mavlink.MAV_CMD_SET_MESSAGE_INTERVAL, message_id, 1e6 / RATES[name])
 
     def _command(self, command: int, first: float, second: float = 0) -> None:
-        self._send(self._listener, "command_long", *self._aim, command, 0, first, second, *[0] * 5)
+        self._send(self._station, "command_long", *self._aim, command, 0, first, second, *[0] * 5)
 
     def _send(self, sender: Any, name: str, *fields: Any) -> None:
         with self._sending, suppress(OSError):  # A dead link shows as stale telemetry.
@@ -187,7 +189,7 @@ class VehicleLink:
                 continue
             if data:
                 arrived = time.perf_counter()
-                for message in self._listener.parse_buffer(data) or ():
+                for message in self._station.parse_buffer(data) or ():
                     self._receive(message, arrived)
             else:
                 self._transport.select(0.05 if self._transport.fd else 0.001)
@@ -207,6 +209,8 @@ class VehicleLink:
             self._counts[kind] += 1
             if kind in RATES and np.isfinite(stamp) and not self.telemetry.rebooted:
                 self.inbox.append((stamp, message))
+                if listener := self.listener:
+                    listener(message, stamp)
 
     def _note_round_trip(self, reply: Any) -> None:
         """What we heard as we asked was one delay old, and the reply is stamped one delay later."""

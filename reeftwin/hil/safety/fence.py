@@ -1,8 +1,9 @@
 """The fence: however the vehicle moves, it must be able to drift to rest with its motors off."""
 
+import copy
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,15 +15,22 @@ from reeftwin.hil.safety.limits import SafetyLimits
 from reeftwin.twin import Twin
 from reeftwin.twin.coasting import Coasting, cautious, coasting_of
 from reeftwin.twin.hydrodynamics import HULL, HULL_RADIUS
+from reeftwin.twin.terrain import Terrain
 from reeftwin.twin.thrusters import MOUNTS, steady_force
 
 MARGIN = 0.12
 """The governor aims to keep this much in hand, so that the fence itself is never reached."""
+GOVERNOR_PERIOD = 0.1
 
+_GROUND_FORESIGHT = 1.0  # Seconds: about how far the vehicle drifts over a rising seabed.
 _STOPPING_DELAY = 0.1  # From a fault to neutral sticks at the vehicle.
 _GOVERNOR_DELAY = 0.35  # From a lower setpoint to a lower speed.
 _BRAKING_GAIN = 2.5
 _FASTEST_RETREAT = 0.3
+_PASSES, _SLACK_SPEED = 4, 0.01
+_AT_REST = np.zeros(3)
+_VEHICLE = "another vehicle"
+_SIDESTEP = 0.5j  # To the right, or two that meet would wait for each other for good.
 
 
 class Face(NamedTuple):
@@ -33,7 +41,17 @@ class Face(NamedTuple):
 
 
 class Fence:
-    def __init__(self, tank: Tank, twin: Twin, limits: SafetyLimits) -> None:
+    """`uncertainty` gives the metres by which the vehicle's x and y may be wrong."""
+
+    def __init__(
+        self,
+        tank: Tank,
+        twin: Twin,
+        limits: SafetyLimits,
+        uncertainty: Callable[[], float] = lambda: 0.0,
+    ) -> None:
+        self._uncertainty, self._terrain = uncertainty, Terrain(tank)
+        self._others: Callable[[], Iterable[Floats]] = tuple
         self._water, self._usable, self._obstacles = tank.water, tank.usable, tank.obstacles
         self._limits = limits
         self._frame = twin.frame
@@ -41,13 +59,31 @@ class Fence:
         self._reaction = _STOPPING_DELAY + vehicle["thrust_delay"] + vehicle["thrust_lag"]
         self._level, self._heave = coasting_of(twin)
 
-    def faces(self, position: Floats, tilt: float = 0.0) -> Iterator[Face]:
+    def among(self, others: Callable[[], Iterable[Floats]]) -> Self:
+        """Also keeping off other vehicles, whose positions `others` gives."""
+        fence = copy.copy(self)
+        fence._others = others
+        return fence
+
+    def faces(
+        self, position: Floats, tilt: float = 0.0, velocity: Floats = _AT_REST
+    ) -> Iterator[Face]:
         """Whatever bounds the vehicle, with the water between it and the hull."""
-        place = position[:3].tolist()
-        reach = (HULL_RADIUS, HULL_RADIUS, HULL[2] / 2 + HULL_RADIUS * math.sin(tilt))
+        place, radius = position[:3].tolist(), HULL_RADIUS + self._uncertainty()
+        # Each of two has half of the water between them. Tethers keep one from passing over.
+        for other in self._others():
+            x, y = other[0] - place[0], other[1] - place[1]
+            if (distance := math.hypot(x, y)) > 0:  # Never true of one that isn't tracked.
+                normal = (x / distance, y / distance, 0.0)
+                yield Face(_VEHICLE, normal, distance / 2 - radius)
+        floor = self._water.z[0]
+        if not self._terrain.flat:
+            path = position[:2] + np.outer((0.0, _GROUND_FORESIGHT), velocity[:2])
+            floor += float(self._terrain.around(path).max())
+        reach = (radius, radius, HULL[2] / 2 + HULL_RADIUS * math.sin(tilt))
         names = (("a wall",) * 2, ("a wall",) * 2, ("the floor", "the surface"))
         sides = (
-            (-1.0, self._water.low, self._usable.low),
+            (-1.0, (*self._water.low[:2], floor), self._usable.low),
             (1.0, self._water.high, self._usable.high),
         )
         for side, (sign, solid, tracked) in enumerate(sides):
@@ -62,7 +98,7 @@ class Fence:
         for box in self._obstacles:
             offset = np.clip(place, box.low, box.high) - place
             distance = max(float(np.linalg.norm(offset)), 1e-9)
-            yield Face("an obstacle", tuple((offset / distance).tolist()), distance - HULL_RADIUS)
+            yield Face("an obstacle", tuple((offset / distance).tolist()), distance - radius)
 
     def spare(
         self, pose: Floats, velocity: Floats, tilt: float, sticks: Floats, voltage: float
@@ -74,11 +110,11 @@ class Fence:
         force = steady_force(self._vehicle, MOUNTS[self._frame], mix(sticks, self._frame), voltage)
         force = rotate(quaternion(pose, 3), force)
         left = []
-        for face in self.faces(pose, tilt):
+        for face in self.faces(pose, tilt, velocity):
             axis = self._axis(face)
-            speed = max(_along(face, velocity), 0.0)
-            surplus = _along(face, force) - (axis.linear + axis.quadratic * speed) * speed
-            speed += max(surplus, 0.0) / axis.mass * self._reaction
+            speed = _along(face, velocity)
+            surplus = _along(face, force) - (axis.linear + axis.quadratic * abs(speed)) * speed
+            speed = max(speed + max(surplus, 0.0) / axis.mass * self._reaction, 0.0)
             left.append((face.clearance - speed * self._reaction - axis.distance(speed), face.name))
         return min(left)
 
@@ -86,10 +122,11 @@ class Fence:
         """Lower `setpoint`, in place, as far as the fence and the tether need."""
         x, y, _ = rotate(quaternion(pose, 3), (1.0, 0.0, 0.0))
         heading = complex(x, y) / max(math.hypot(x, y), 1e-9)
-        wanted = complex(setpoint["surge"], setpoint["sway"]) * heading
-        for face in self.faces(pose):
-            room = face.clearance - MARGIN
+        wanted = asked = complex(setpoint["surge"], setpoint["sway"]) * heading
+        bounds = []
+        for face in self.faces(pose, velocity=velocity):
             normal = complex(*face.normal[:2])
+            room = face.clearance - MARGIN - self._uncertainty() * abs(normal)
             if abs(normal) < 0.5:
                 limit = pose[2] + face.normal[2] * (room - MARGIN)
                 setpoint["height"] = (min if face.normal[2] > 0 else max)(setpoint["height"], limit)
@@ -105,8 +142,11 @@ class Fence:
             # Where the vehicle doesn't follow its setpoint well, brake by what it really does.
             shortfall = MARGIN - (room - closing * self._reaction - self._level.distance(closing))
             allowed = max(allowed - _BRAKING_GAIN * max(shortfall, 0.0), -_FASTEST_RETREAT)
-            wanted -= normal * max((wanted * normal.conjugate()).real - allowed, 0.0)
-        wanted *= heading.conjugate()
+            bounds.append((normal, allowed))
+            if face.name == _VEHICLE:
+                blocked = (asked * normal.conjugate()).real - max(allowed, 0.0)
+                wanted -= normal * _SIDESTEP * max(blocked, 0.0)
+        wanted = _within(bounds, wanted) * heading.conjugate()
         setpoint["surge"], setpoint["sway"] = wanted.real, wanted.imag
         if setpoint["yaw_rate"] * turns > 0:
             spare = self._limits.tether_turns - 0.25 - abs(turns)
@@ -114,6 +154,17 @@ class Fence:
 
     def _axis(self, face: Face) -> Coasting:
         return self._heave if abs(face.normal[2]) > 0.7 else self._level
+
+
+def _within(bounds: list[tuple[complex, float]], velocity: complex) -> complex:
+    """Near `velocity`, and no faster along each direction than its bound. A retreat from one face
+    never becomes too fast an approach to another."""
+    for normal, allowed in bounds * _PASSES:
+        velocity -= normal * max((velocity * normal.conjugate()).real - allowed, 0.0)
+    for normal, allowed in bounds:
+        if (along := (velocity * normal.conjugate()).real) > max(allowed, 0.0) + _SLACK_SPEED:
+            velocity *= max(allowed, 0.0) / along
+    return velocity
 
 
 def _along(face: Face, vector: Floats | tuple[float, float, float]) -> float:

@@ -80,9 +80,12 @@ def _tracking_faults(rig: Rig, fence: Fence) -> Iterator[str]:
         return
     if (rate := rig.tracking_rate) < LEAST_TRACKING_RATE:
         yield f"poses come at {rate:.1f} Hz, and must at {LEAST_TRACKING_RATE:g} or more"
-    nearest = min(fence.faces(seen[0]), key=lambda face: face.clearance)
-    if nearest.clearance < MARGIN:
-        yield f"the vehicle is outside the fence, too near {nearest.name}; move it to mid-water"
+    clearance, nearest = min(
+        (face.clearance - rig.positions.room_to_arm * math.hypot(*face.normal[:2]), face.name)
+        for face in fence.faces(seen[0])
+    )
+    if clearance < MARGIN:
+        yield f"the vehicle is outside the fence, too near {nearest}; move it to mid-water"
 
 
 def _stick_faults(rig: Rig) -> Iterator[str]:

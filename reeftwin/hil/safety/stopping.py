@@ -15,6 +15,10 @@ class Interrupted(Stopped):
     """By a key or a signal."""
 
 
+class Recalled(Stopped):
+    """Because another vehicle of the team was stopped."""
+
+
 class TakenOver(Stopped):
     """Someone else has the vehicle, so it is theirs to disarm."""
 

@@ -65,8 +65,8 @@ class Watchdog:
         moved = abs(self._rig.clock.offset - self._offset)
         if not moved < LONGEST_LATENCY + _GREATEST_DRIFT * (now - self._since):
             raise Stopped("the poses' timing changed: QTM has fallen behind, or started again")
-        if self._rig.failure:
-            raise Stopped(self._rig.failure)
+        if fault := self._rig.failure or self._rig.positions.fault:
+            raise Stopped(fault)
 
     def check_pose(self, time: float, pose: Floats) -> None:
         if self._last_pose is not None:

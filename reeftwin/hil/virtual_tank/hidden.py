@@ -1,16 +1,20 @@
 """What a seed decides, and a client is never told."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from reeftwin.core.ardusub import MOTORS
-from reeftwin.core.spatial import Vector
+from reeftwin.core.spatial import ZERO, Vector
+from reeftwin.core.tank import Compass
 from reeftwin.hil.virtual_tank.settings import TankSettings
 from reeftwin.twin.hydrodynamics import GRAVITY
 from reeftwin.twin.parameters import Value
 from reeftwin.twin.twin import Twin, load_twin
+
+COMPASS = Compass(bearing=70, latitude=-20, longitude=-130)
+"""Where the tank is, for underwater GPS: made up."""
 
 _LEAD_IN_WATER = 1 - 1 / 11.3  # Of its weight in air.
 
@@ -53,11 +57,14 @@ class Hidden:
     gyro_bias: Vector
     mocap_offset: float
     mocap_drift: float
+    force_bias: Vector = ZERO
 
 
-def draw_hidden(settings: TankSettings) -> Hidden:
+def draw_hidden(settings: TankSettings, vehicle: int = 0) -> Hidden:
     """An override in `settings` changes nothing else that the seed decides."""
-    rng = np.random.default_rng([settings.seed, 0])
+    rng = np.random.default_rng([settings.seed, 0, vehicle] if vehicle else [settings.seed, 0])
+    if vehicle:
+        settings = settings.model_copy(update={"ballast": 0.0, "weak_motors": {}})
 
     def within(*limits: float) -> Vector:
         x, y, z = (rng.uniform(-limit, limit) for limit in limits)
@@ -77,9 +84,9 @@ def draw_hidden(settings: TankSettings) -> Hidden:
     parameters["net_buoyancy"] -= settings.ballast * GRAVITY * _LEAD_IN_WATER
     for motor, share in settings.weak_motors.items():
         parameters["motor_gain"][motor - 1] *= share
-    name = f"virtual-tank-{settings.seed}"
+    name = f"virtual-tank-{settings.seed}" + f"-{vehicle + 1}" * bool(vehicle)
     marker_rotation, boot_time = within(4, 4, 180), rng.uniform(30, 600)
-    return Hidden(
+    hidden = Hidden(
         twin=Twin(name=name, frame=settings.frame, parameters=parameters, simulated=True),
         marker_rotation=settings.marker_rotation or marker_rotation,
         restart_delay=rng.uniform(0.03, 0.07),
@@ -92,3 +99,8 @@ def draw_hidden(settings: TankSettings) -> Hidden:
         mocap_offset=rng.uniform(5, 3000),
         mocap_drift=rng.uniform(-40e-6, 40e-6),
     )
+    if not settings.has_gps:
+        return hidden
+    # Only a flight by GPS relies on the compass and the accelerometer.
+    heading = math.radians(COMPASS.bearing + rng.uniform(-3, 3))
+    return replace(hidden, heading_offset=heading, force_bias=within(0.05, 0.05, 0.05))

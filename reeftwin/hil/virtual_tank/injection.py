@@ -12,6 +12,7 @@ from reeftwin.hil.virtual_tank.agenda import Agenda
 from reeftwin.hil.virtual_tank.ardusub.firmware import Firmware
 from reeftwin.hil.virtual_tank.ardusub.inputs import STICK_CHANNELS
 from reeftwin.hil.virtual_tank.faults import Fault
+from reeftwin.hil.virtual_tank.gps import UnderwaterGps
 from reeftwin.hil.virtual_tank.journal import QTM_FRAME, Journal
 from reeftwin.hil.virtual_tank.mavlink_server import SYSTEM
 from reeftwin.hil.virtual_tank.plant import Plant
@@ -31,7 +32,9 @@ class Injector:
         cameras: Cameras,
         qtm: QtmServer,
         firmware: Firmware | None,
+        gps: UnderwaterGps | None,
     ) -> None:
+        self._gps = gps
         self._agenda, self._journal, self._plant = agenda, journal, plant
         self._cameras, self._qtm, self._firmware = cameras, qtm, firmware
         self._joystick = mavlink.MAVLink_manual_control_message(SYSTEM, 0, 0, 500, 0, 0)
@@ -52,6 +55,9 @@ class Injector:
         self._journal.note(f"fault: {fault.name}")
         self._in_motion_capture(fault.name, fault.value)
         self._in_plant(fault.name, fault.value)
+        if self._gps:
+            self._gps.hidden_until = self._cameras.hidden_until
+            self._gps.jump = complex(*self._cameras.jump[:2])
         if self._firmware:
             self._in_firmware(self._firmware, fault.name, fault.value)
 

@@ -37,7 +37,12 @@ class Counts:
 
 
 class Journal:
-    def __init__(self, agenda: Agenda, rows: int, on_event: Callable[[float, str], None] | None):
+    """One vehicle's. `on_event` gets its events after its `name`, if it has one."""
+
+    def __init__(
+        self, agenda: Agenda, rows: int, on_event: Callable[[float, str], None] | None, name: str
+    ) -> None:
+        self._prefix = name and f"{name}: "
         self.counts = Counts()
         self.events: deque[tuple[float, str]] = deque(maxlen=_MOST_EVENTS)
         self._agenda = agenda
@@ -49,7 +54,7 @@ class Journal:
     def note(self, text: str) -> None:
         self.events.append((self._agenda.now, text))
         if self._on_event:
-            self._on_event(self._agenda.now, text)
+            self._on_event(self._agenda.now, self._prefix + text)
 
     def await_sign(
         self, fault: str, *carriers: str, shown_by: Callable[[Any], bool] = lambda _: True

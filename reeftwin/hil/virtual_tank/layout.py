@@ -1,13 +1,15 @@
 """Where the objects stand and the vehicle starts, and what their bodies are called."""
 
+import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from reeftwin.core.arrays import Floats
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.tank import Tank, load_tank
+from reeftwin.hil.virtual_tank.hidden import COMPASS
 from reeftwin.hil.virtual_tank.settings import TankSettings
 from reeftwin.twin.models import GRIPPER
 
@@ -15,7 +17,7 @@ VEHICLE_NAME = "BlueROV2"
 
 _OBJECT_SPACING, _OBJECT_FROM_WALLS = 0.5, 0.75
 _VEHICLE_FROM_WALLS, _GRIPPER_FROM_OBJECTS = 0.9, 0.35
-_HEIGHT = 0.75
+_HEIGHT, _GPS_ROOM = 0.75, 0.55
 _ATTEMPTS = 100
 
 
@@ -24,12 +26,50 @@ class Layout:
     tank: Tank
     kinds: tuple[str, ...]
     names: tuple[str, ...]
+    """Of the objects that have markers."""
     objects: Floats
     """(object, 3) the base of each."""
-    pose: Floats
+    poses: Floats
+    """(vehicle, 7)"""
+
+    @property
+    def pose(self) -> Floats:
+        return self.poses[0]
 
 
 def draw_layout(settings: TankSettings) -> Layout:
+    layout = _for_task(settings) if settings.by_task else _plain(settings)
+    if settings.has_gps:
+        return replace(layout, tank=layout.tank.model_copy(update={"gps": COMPASS}))
+    return layout
+
+
+def _for_task(settings: TankSettings) -> Layout:
+    """Its objects have no markers."""
+    # Only now, since these load torch.
+    from reeftwin.policies.episodes import Setup
+    from reeftwin.policies.tasks.planar import barriers_of
+    from reeftwin.policies.tasks.starts import random_starts
+
+    name, count = settings.task or "coral", settings.vehicles
+    corals = settings.model_dump(include={"healthy", "unhealthy"}) if name == "coral" else {}
+    task = Setup.create(name, None, {"agents": count, **corals}).make_task(1)
+    rng, tank = np.random.default_rng([settings.layout, 1]), load_tank(task.scene.tank)
+    objects = task.new_layouts(rng, 1, training=False).objects[0]
+    present = ~np.isnan(objects[:, 0])
+    kinds = tuple(itertools.compress(task.scene.objects, present))
+    places: dict[str, list[tuple[float, float]]] = {kind: [] for kind in kinds}
+    for kind, (x, y, _) in zip(kinds, objects[present].round(3).tolist(), strict=True):
+        places[kind].append((x, y))
+    names = [VEHICLE_NAME, *(f"{VEHICLE_NAME}_{number + 1}" for number in range(1, count))]
+    tank = tank.model_copy(update={"bodies": {"vehicle": names}, "objects": places})
+    poses = random_starts(rng, barriers_of(tank), _HEIGHT, 1, count, _GPS_ROOM * settings.has_gps)[
+        0
+    ]
+    return Layout(tank, kinds, (), objects[present], poses)
+
+
+def _plain(settings: TankSettings) -> Layout:
     counts = {"healthy_coral": settings.healthy, "unhealthy_coral": settings.unhealthy, "bucket": 1}
     names = {kind: [f"{kind}_{n + 1}" for n in range(count)] for kind, count in counts.items()}
     tank = load_tank(None).model_copy(update={"bodies": {"vehicle": VEHICLE_NAME, **names}})
@@ -51,7 +91,7 @@ def draw_layout(settings: TankSettings) -> Layout:
     pose = [*(settings.start or (x, y, _HEIGHT)), math.cos(yaw / 2), 0, 0, math.sin(yaw / 2)]
     objects = np.column_stack([places, np.full(len(places), tank.floor)])
     listed = tuple(name for kind in names for name in names[kind])
-    return Layout(tank, kinds, listed, objects, np.array(pose))
+    return Layout(tank, kinds, listed, objects, np.array([pose]))
 
 
 def _candidates(tank: Tank, margin: float, rng: np.random.Generator) -> Floats:

@@ -1,13 +1,15 @@
-"""The true vehicle: the twin's simulation, with effects that no twin is given."""
+"""The true vehicles: the twin's simulation, with effects that no twin is given."""
 
 import math
 import random
+from collections.abc import Sequence
 
 import mujoco
 import numpy as np
 
 from reeftwin.core.ardusub import MOTORS, PWM_NEUTRAL
 from reeftwin.core.arrays import Floats
+from reeftwin.core.tank import load_tank
 from reeftwin.hil.virtual_tank.hidden import Hidden
 from reeftwin.hil.virtual_tank.layout import Layout
 from reeftwin.twin.hydrodynamics import GRAVITY, HULL
@@ -47,6 +49,31 @@ class Battery:
         self.resting_voltage -= self._FALL * self.current * seconds / self._CAPACITY
 
 
+class Basin:
+    """One simulation for all of the vehicles, so that they can meet."""
+
+    def __init__(
+        self, hidden: Sequence[Hidden], layout: Layout, wiring: list[float], step: float
+    ) -> None:
+        scene = Scene(layout.tank, len(hidden), layout.kinds)
+        self._simulation = simulation = Simulation(hidden[0].twin, 1, scene, step)
+        simulation.objects[0] = layout.objects
+        simulation.parameters[0] = [each.twin.vector for each in hidden]
+        # The kernels load now, and not in the middle of a flight.
+        simulation.pose[0] = layout.poses
+        simulation.step(np.full(MOTORS, PWM_NEUTRAL))
+        simulation.reset(np.array([0]), layout.poses)
+        self.plants = [Plant(simulation, index, each, wiring) for index, each in enumerate(hidden)]
+
+    def step(self, pwm: Sequence[list[int]], until: float) -> None:
+        """Take the step that ends at the time `until`, with `pwm` on each autopilot's outputs."""
+        drives = [plant.prepare(each, until) for plant, each in zip(self.plants, pwm, strict=True)]
+        if not all(plant.held for plant in self.plants):
+            self._simulation.step(np.array(drives))
+            for plant in self.plants:
+                plant.settle()
+
+
 class Plant:
     """Attributes:
     pose, motion: as a `Simulation` has them, for the one vehicle.
@@ -55,13 +82,14 @@ class Plant:
     push, torque: from outside, along the world's axes and about the body's.
     """
 
-    def __init__(self, hidden: Hidden, layout: Layout, wiring: list[float], step: float) -> None:
-        self.tank = layout.tank
-        self.time_step = step
-        self._simulation = Simulation(hidden.twin, 1, Scene(layout.tank, 1, layout.kinds), step)
-        self._simulation.objects[0] = layout.objects
-        self.pose: Floats = self._simulation.pose[0, 0]
-        self.motion: Floats = self._simulation.motion[0, 0]
+    def __init__(
+        self, simulation: Simulation, index: int, hidden: Hidden, wiring: list[float]
+    ) -> None:
+        self.tank, self.time_step = load_tank(simulation.scene.tank), simulation.time_step
+        self._simulation, self._at = simulation, (0, index)
+        self.pose: Floats = simulation.pose[self._at]
+        self.motion: Floats = simulation.motion[self._at]
+        self._start, self._last_velocity = self.pose.copy(), np.zeros(3)
         self.rotation = np.eye(3)
         self.wiring = list(wiring)
         self.push, self.torque = np.zeros(3), np.zeros(3)
@@ -76,15 +104,11 @@ class Plant:
         self._idle, self._starting = [math.inf] * MOTORS, [0.0] * MOTORS
         self._eddies = [0.0, 0.0, 0.0]
         self._net_turn = 0.0
-        # The kernels load now, and not in the middle of a flight.
-        self.pose[:] = layout.pose
-        self._simulation.step(np.full(MOTORS, PWM_NEUTRAL))
-        self._simulation.reset(np.array([0]), layout.pose)
         mujoco.mju_quat2Mat(self.rotation.ravel(), self.pose[3:])
 
     @property
     def touching(self) -> bool:
-        return not self.held and bool(self._simulation.touching[0, 0])
+        return not self.held and bool(self._simulation.touching[self._at])
 
     @property
     def at_surface(self) -> bool:
@@ -99,19 +123,24 @@ class Plant:
         """What an accelerometer reads, in the body's axes."""
         return np.add(self._acceleration, (0, 0, GRAVITY)) @ self.rotation
 
-    def step(self, pwm: list[int], until: float) -> None:
-        """Take the step that ends at the time `until`, with `pwm` on the autopilot's outputs."""
+    def prepare(self, pwm: list[int], until: float) -> list[float]:
+        """Before the basin's step. Returns what drives each motor."""
         self.time = until
-        simulation = self._simulation
-        thrusts = simulation.thrusts[0, 0].tolist()
+        thrusts = self._simulation.thrusts[self._at].tolist()
         self.battery.drain(thrusts, self.time_step)
         if self.held:
-            return
-        simulation.voltage[0, 0] = self.battery.voltage
+            return [PWM_NEUTRAL] * MOTORS
+        self._simulation.voltage[self._at] = self.battery.voltage
         self._apply_outside(sum(map(abs, thrusts)))
-        velocity = self.motion[:3].copy()
-        simulation.step(np.array([self._drive(motor, pwm[motor]) for motor in range(MOTORS)]))
-        self._acceleration = (self.motion[:3] - velocity) / self.time_step
+        self._last_velocity[:] = self.motion[:3]
+        return [self._drive(motor, pwm[motor]) for motor in range(MOTORS)]
+
+    def settle(self) -> None:
+        """After it."""
+        if self.held:
+            self.pose[:], self.motion[:] = self._start, 0.0
+            return
+        self._acceleration = (self.motion[:3] - self._last_velocity) / self.time_step
         self._net_turn += float(self.rotation[2] @ self.motion[3:]) * self.time_step
         mujoco.mju_quat2Mat(self.rotation.ravel(), self.pose[3:])
 
@@ -130,7 +159,7 @@ class Plant:
     def _apply_outside(self, total_thrust: float) -> None:
         position = self.pose[:3].tolist()
         tether = self._tether(position) @ self.rotation
-        outside = self._simulation.outside[0, 0]
+        outside = self._simulation.outside[self._at]
         outside[:3] = tether + (self.push + self._wash(position, total_thrust)) @ self.rotation
         yaw_moment = -_TETHER_BEHIND * tether[1] - _TETHER_TWIST * self._net_turn
         outside[3:] = np.add(self.torque, (0.0, _TETHER_BEHIND * tether[2], yaw_moment))

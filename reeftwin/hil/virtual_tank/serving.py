@@ -1,7 +1,9 @@
 """A whole tank: its parts put together, and the loop that runs them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from functools import partial
+from typing import NamedTuple
 
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike
@@ -10,13 +12,14 @@ from reeftwin.hil.virtual_tank.agenda import Agenda, Pace
 from reeftwin.hil.virtual_tank.ardusub.firmware import LOOP_RATE, Firmware
 from reeftwin.hil.virtual_tank.ardusub.vehicle import Vehicle
 from reeftwin.hil.virtual_tank.faults import parse_fault
+from reeftwin.hil.virtual_tank.gps import UnderwaterGps
 from reeftwin.hil.virtual_tank.hidden import draw_hidden
 from reeftwin.hil.virtual_tank.injection import Injector
 from reeftwin.hil.virtual_tank.journal import Journal
 from reeftwin.hil.virtual_tank.layout import draw_layout
 from reeftwin.hil.virtual_tank.mavlink_server import MavlinkServer
 from reeftwin.hil.virtual_tank.network import Network
-from reeftwin.hil.virtual_tank.plant import Plant
+from reeftwin.hil.virtual_tank.plant import Basin
 from reeftwin.hil.virtual_tank.qtm.cameras import Cameras
 from reeftwin.hil.virtual_tank.qtm.server import QtmServer
 from reeftwin.hil.virtual_tank.settings import TankSettings
@@ -25,39 +28,61 @@ from reeftwin.hil.virtual_tank.sitl import SITL_RATE, Sitl
 _LONGEST_WAIT = 0.005
 
 
+class Links(NamedTuple):
+    """Where a tank can be reached."""
+
+    vehicle_ports: list[int]
+    mocap_port: int
+    gps: list[list[str]]
+    """Each vehicle's addresses, if it has underwater GPS."""
+
+
 class RunningTank:
-    """It listens on `network` once it is made, and its time passes while `turn` is called."""
+    """It listens on `network` once it is made, and its time passes while `turn` is called.
+
+    A vehicle that has no port among `vehicle_ports` takes a free one.
+    """
 
     def __init__(
         self,
         settings: TankSettings,
         network: Network,
-        vehicle_port: int,
+        vehicle_ports: Sequence[int],
         mocap_port: int,
         on_event: Callable[[float, str], None] | None = None,
     ) -> None:
-        self.settings = settings
-        self.hidden = hidden = draw_hidden(settings)
+        self.settings, self._network = settings, network
+        self.hidden = hidden = [draw_hidden(settings, index) for index in range(settings.vehicles)]
         self.layout = layout = draw_layout(settings)
         rate = SITL_RATE if settings.sitl else LOOP_RATE
         self.agenda = agenda = Agenda()
-        self.journal = journal = Journal(agenda, round(settings.trace_seconds * rate), on_event)
-        self._plant = plant = Plant(hidden, layout, settings.wiring, 1 / rate)
-        self._network = network
+        self.journals = [
+            Journal(agenda, round(settings.trace_seconds * rate), on_event, name * bool(hidden[1:]))
+            for name in layout.tank.names_of("vehicle")
+        ]
+        self._basin = basin = Basin(hidden, layout, settings.wiring, 1 / rate)
+        journal, ports = self.journals[0], [*vehicle_ports, *[0] * settings.vehicles]
 
-        firmware = None
-        self._autopilot: Firmware | Sitl
+        firmwares: list[Firmware] = []
+        autopilots: Sequence[Firmware | Sitl] = firmwares
         if settings.sitl:
-            self._autopilot = Sitl(network, vehicle_port, agenda, journal, plant, self._release)
+            autopilots = [
+                Sitl(network, ports[0], agenda, journal, basin, partial(self._release, 0))
+            ]
         else:
-            link = MavlinkServer(network, vehicle_port, agenda, journal, hidden.link_delay)
-            vehicle = Vehicle(settings, hidden.boot_time, agenda, journal, link.send, self._release)
-            self._autopilot = firmware = Firmware(vehicle, plant, hidden, link)
-        cameras = Cameras(settings, hidden, layout, plant)
+            agenda.every(
+                1 / rate, lambda: basin.step([f.vehicle.pwm for f in firmwares], agenda.now)
+            )
+            firmwares += map(self._firmware, range(settings.vehicles), ports)
+        self._autopilot = autopilots[0]
+        cameras = Cameras(settings, hidden, layout, basin.plants)
         qtm = QtmServer(network, mocap_port, agenda, journal, cameras)
-        self.ports = self._autopilot.port, qtm.port
+        receivers = [self._gps(index) for index in range(settings.vehicles * settings.has_gps)]
+        addresses = [each.addresses for each in receivers]
+        self.links = Links([each.port for each in autopilots], qtm.port, addresses)
 
-        self.injector = Injector(agenda, journal, plant, cameras, qtm, firmware)
+        firmware, gps = next(iter(firmwares), None), next(iter(receivers), None)
+        self.injector = Injector(agenda, journal, basin.plants[0], cameras, qtm, firmware, gps)
         self._faults = [parse_fault(text) for text in settings.faults]
         self._schedule_faults(after_arming=False)
         self._pace = Pace(settings.speed)
@@ -73,10 +98,23 @@ class RunningTank:
         agenda.run_until(min(now, due, horizon))
         self._network.read(ready)
 
-    def _release(self) -> None:
-        if self._plant.held:
-            self._plant.held = False
+    def _firmware(self, index: int, port: int) -> Firmware:
+        agenda, journal, hidden = self.agenda, self.journals[index], self.hidden[index]
+        link = MavlinkServer(self._network, port, agenda, journal, hidden.link_delay)
+        release = partial(self._release, index)
+        vehicle = Vehicle(self.settings, hidden.boot_time, agenda, journal, link.send, release)
+        return Firmware(vehicle, self._basin.plants[index], hidden, link)
+
+    def _gps(self, index: int) -> UnderwaterGps:
+        http, nmea = (p and p + index for p in (self.settings.gps_port, self.settings.nmea_port))
+        plant, seed = self._basin.plants[index], self.hidden[index].twin.name
+        return UnderwaterGps(self._network, self.agenda, plant, http, nmea, seed)
+
+    def _release(self, index: int) -> None:
+        plant = self._basin.plants[index]
+        if plant.held and index == 0:
             self._schedule_faults(after_arming=True)
+        plant.held = False
 
     def _schedule_faults(self, after_arming: bool) -> None:
         for fault in self._faults:
@@ -92,20 +130,23 @@ def virtual_tank(
     *,
     force: bool = False,
     seconds: float | None = None,
-    on_ready: Callable[[int, int], None] | None = None,
+    on_ready: Callable[[Links], None] | None = None,
     on_event: Callable[[float, str], None] | None = None,
 ) -> None:
     """Serve a simulated tank on 127.0.0.1, until it is interrupted or its time reaches `seconds`.
 
-    Once both ports listen, the tank's `TANK.toml` is written to `describe`, and `on_ready` gets
-    the ports: 0 takes a free one. `on_event` gets the time and the text of each event.
+    Once the ports listen, the tank's `TANK.toml` is written to `describe`, and `on_ready` gets its
+    `Links`. Port 0 takes a free one, and each further vehicle has the next. `on_event` gets the
+    time and the text of each event.
     """
+    settings = settings or TankSettings()
+    ports = [vehicle_port and vehicle_port + index for index in range(settings.vehicles)]
     with closing(Network()) as network:
-        tank = RunningTank(settings or TankSettings(), network, vehicle_port, mocap_port, on_event)
+        tank = RunningTank(settings, network, ports, mocap_port, on_event)
         if describe is not None:
             _describe(tank.layout.tank, describe, force)
         if on_ready:
-            on_ready(*tank.ports)
+            on_ready(tank.links)
         while seconds is None or tank.agenda.now < seconds:
             tank.turn()
 

@@ -23,6 +23,14 @@ class TankSettings(Settings):
     layout: pydantic.NonNegativeInt = 0
     speed: pydantic.PositiveFloat = 1.0
     """The tank's seconds in each real one, where the computer keeps up."""
+    vehicles: int = pydantic.Field(default=1, ge=1, le=8)
+    """Each is drawn by itself. Faults, ballast and weak motors are the first one's."""
+    task: str | None = None
+    """Whose own tank and layout it has. For a team or underwater GPS, `coral` by default."""
+    gps_port: int | None = pydantic.Field(default=None, ge=0, le=65000)
+    """Where to serve Water Linked's API. Each further vehicle has the next port."""
+    nmea_port: int | None = pydantic.Field(default=None, ge=1, le=65000)
+    """Where to send NMEA sentences, likewise."""
     healthy: pydantic.NonNegativeInt = 1
     unhealthy: pydantic.NonNegativeInt = 0
     ballast: float = pydantic.Field(default=0.0, ge=-1, le=1)
@@ -89,6 +97,22 @@ class TankSettings(Settings):
         except ReeftwinError as error:
             raise ValueError(str(error)) from None
         return self
+
+    @pydantic.model_validator(mode="after")
+    def _possible_together(self) -> Self:
+        if self.sitl and (self.vehicles > 1 or self.has_gps):
+            raise ValueError("SITL is for one vehicle, with motion capture")
+        if self.by_task and (self.start or self.heading is not None):
+            raise ValueError("a task's layout places the vehicles itself")
+        return self
+
+    @property
+    def has_gps(self) -> bool:
+        return self.gps_port is not None or self.nmea_port is not None
+
+    @property
+    def by_task(self) -> bool:
+        return bool(self.task) or self.vehicles > 1 or self.has_gps
 
     @property
     def frame(self) -> Frame:

@@ -12,7 +12,7 @@ from reeftwin.hil.virtual_tank.ardusub.inputs import NEUTRAL
 from reeftwin.hil.virtual_tank.ardusub.telemetry import TO_NED
 from reeftwin.hil.virtual_tank.journal import Journal
 from reeftwin.hil.virtual_tank.network import Address, Network, datagrams, send_datagram
-from reeftwin.hil.virtual_tank.plant import Plant
+from reeftwin.hil.virtual_tank.plant import Basin
 
 SITL_RATE = 400
 """Its main loop's."""
@@ -29,14 +29,15 @@ class Sitl:
         port: int,
         agenda: Agenda,
         journal: Journal,
-        plant: Plant,
+        basin: Basin,
         on_arming: Action,
     ) -> None:
         self.horizon = math.inf
         """The time that the tank may reach. It runs freely until SITL first speaks."""
         self._socket = network.listen(socket.SOCK_DGRAM, port, "--vehicle-port", self._read)
         self.port: int = self._socket.getsockname()[1]
-        self._agenda, self._journal, self._plant = agenda, journal, plant
+        self._agenda, self._journal, self._basin = agenda, journal, basin
+        self._plant = plant = basin.plants[0]
         self._on_arming = on_arming
         self._wiring = list(plant.wiring)
         self._count: int | None = None
@@ -63,7 +64,7 @@ class Sitl:
         if plant.held and any(abs(output - NEUTRAL) > _DRIVEN for output in pwm):
             self._journal.note("armed: SITL drives a motor")
             self._on_arming()
-        plant.step(pwm, self._agenda.now)
+        self._basin.step([pwm], self._agenda.now)
         self._steps += 1
         unreversed = [
             NEUTRAL + direction * (output - NEUTRAL)

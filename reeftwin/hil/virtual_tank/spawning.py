@@ -12,7 +12,7 @@ from reeftwin.core.errors import ReeftwinError
 from reeftwin.hil.virtual_tank.faults import parse_fault
 from reeftwin.hil.virtual_tank.journal import TRACE_COLUMNS, Counts
 from reeftwin.hil.virtual_tank.network import HOST, Network
-from reeftwin.hil.virtual_tank.serving import RunningTank
+from reeftwin.hil.virtual_tank.serving import Links, RunningTank
 from reeftwin.hil.virtual_tank.settings import TankSettings
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ class SpawnedTank:
 
     Attributes:
         vehicle_url, mocap_address: what `record` and `fly` are given.
+        vehicle_urls, gps_addresses: for each of a team. All else is of its first vehicle.
         tank: its description.
         true_twin: the plant's parameters.
         hidden: all else that the seed decided, such as `marker_rotation` and `boot_time`.
@@ -41,9 +42,11 @@ class SpawnedTank:
     def restart(self, settings: TankSettings | None = None) -> None:
         """Replace the tank with a fresh one, on the same ports. Its clients are forgotten."""
         self.settings = settings or TankSettings()
-        ports, self.hidden, self.layout = self._ask("restart", self.settings)
-        self.vehicle_port, self.mocap_port = ports
-        self.vehicle_url = f"udpout:{HOST}:{self.vehicle_port}"
+        links, self.hidden, self.layout = self._ask("restart", self.settings)
+        self.vehicle_port, self.mocap_port = links.vehicle_ports[0], links.mocap_port
+        self.vehicle_urls = [f"udpout:{HOST}:{port}" for port in links.vehicle_ports]
+        self.vehicle_url = self.vehicle_urls[0]
+        self.gps_addresses = [each[0] for each in links.gps]
         self.mocap_address = f"{HOST}:{self.mocap_port}"
         self.tank, self.true_twin = self.layout.tank, self.hidden.twin
 
@@ -61,9 +64,9 @@ class SpawnedTank:
             time.sleep((end - now) / self.settings.speed)
         return now
 
-    def trace(self, since: float = 0.0) -> "pd.DataFrame":
+    def trace(self, since: float = 0.0, vehicle: int = 0) -> "pd.DataFrame":
         """A row for each step of the plant, with the columns of `TRACE_COLUMNS`."""
-        return _table(self._ask("trace", since), TRACE_COLUMNS)
+        return _table(self._ask("trace", since, vehicle), TRACE_COLUMNS)
 
     def events(self) -> "pd.DataFrame":
         """The `time` and `text` of each event."""
@@ -109,7 +112,7 @@ def _table(rows: Any, columns: dict[str, Any]) -> "pd.DataFrame":
 def _serve(connection: Any) -> None:
     """It ends with its parent, and outlives a Ctrl-C so that a client can still disarm."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    tank, ports = None, (0, 0)
+    tank, links = None, Links([], 0, [])
     with closing(Network()) as network, suppress(EOFError, ConnectionError):
         while True:
             while tank and not connection.poll():
@@ -121,9 +124,9 @@ def _serve(connection: Any) -> None:
             if request == "restart":
                 network.close()
                 try:
-                    tank = RunningTank(arguments[0], network, *ports)
-                    ports = tank.ports
-                    answer = ports, tank.hidden, tank.layout
+                    tank = RunningTank(arguments[0], network, links.vehicle_ports, links.mocap_port)
+                    links = tank.links
+                    answer = links, tank.hidden[0], tank.layout
                 except ReeftwinError as error:
                     tank, answer = None, error
             elif tank:
@@ -131,14 +134,14 @@ def _serve(connection: Any) -> None:
             connection.send(answer)
 
 
-def _answer(tank: RunningTank, request: str, argument: Any = None) -> Any:
+def _answer(tank: RunningTank, request: str, argument: Any = None, vehicle: int = 0) -> Any:
     match request:
         case "trace":
-            return tank.journal.trace(argument)
+            return tank.journals[vehicle].trace(argument)
         case "events":
-            return list(tank.journal.events)
+            return list(tank.journals[vehicle].events)
         case "counts":
-            return tank.journal.counts
+            return tank.journals[vehicle].counts
         case "inject":
             tank.injector.schedule(argument)
     return tank.agenda.now

@@ -127,6 +127,6 @@ def _check_ahead(lab: Lab, means: Means) -> None:
         with blaming("[train]"):
             order = place_order(project.train.task, tank=project.tank, **project.train.options)
             if means.confirm and order.plan.setup.settings["agents"] > 1:
-                raise ReeftwinError("a team's policy can't be flown; give --logs-only")
+                raise ReeftwinError("the loop flies one vehicle; give --logs-only, and use `fly`")
     with mapping_on(means.scheduler), opened_storage(storage_for(means.storage, None)):
         pass

@@ -62,7 +62,8 @@ def test_a_stall_slows_the_tank_and_is_not_made_up():
 def test_it_describes_itself_once_it_listens(tmp_path):
     path = tmp_path / "TANK.toml"
 
-    def connect(_, mocap_port):
+    def connect(links):
+        mocap_port = links.mocap_port
         socket.create_connection(("127.0.0.1", mocap_port)).close()
 
     for _ in range(2):

@@ -1,4 +1,4 @@
-"""The main loop, which joins the emulation's parts to the plant and the link."""
+"""The main loop, which joins the emulation's parts. It runs after each step of the plant."""
 
 import itertools
 import math
@@ -41,7 +41,6 @@ class Firmware:
 
     def _loop(self) -> None:
         vehicle, loop = self.vehicle, next(self._loops)
-        self._plant.step(vehicle.pwm, vehicle.agenda.now)
         self._telemetry.filter_gyro()
         if loop % (LOOP_RATE // _INPUT_RATE) == 0:
             self.failsafes.check_pilot()

@@ -138,7 +138,7 @@ class Telemetry:
 
     def _imu(self) -> list[int]:
         """Specific force in milli-g, rates in mrad/s, and a compass that reads nothing."""
-        force = (self._plant.specific_force * TO_NED).tolist()
+        force = ((self._plant.specific_force + self._hidden.force_bias) * TO_NED).tolist()
         in_g = [self._gauss(value, _FORCE_NOISE) / GRAVITY for value in force]
         return [_int16(1000 * value) for value in (*in_g, *self._rates(), 0, 0, 0)]
 

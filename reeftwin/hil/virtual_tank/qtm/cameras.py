@@ -1,6 +1,7 @@
 """What the cameras measure, on their own clock."""
 
 import random
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import mujoco
@@ -9,13 +10,13 @@ import numpy as np
 from reeftwin.core.arrays import Floats
 from reeftwin.core.frames import quaternion_from_euler
 from reeftwin.hil.virtual_tank.hidden import Hidden
-from reeftwin.hil.virtual_tank.layout import VEHICLE_NAME, Layout
+from reeftwin.hil.virtual_tank.layout import Layout
 from reeftwin.hil.virtual_tank.plant import Plant
 from reeftwin.hil.virtual_tank.settings import TankSettings
 
 _POSITION_NOISE, _ATTITUDE_NOISE = 0.002, np.radians(0.2)
 _LONGEST_BURST = 4
-_SKIPPED_SHARE = 0.25  # In the other bursts the frames come, without the vehicle.
+_SKIPPED_SHARE = 0.25  # In the other bursts the frames come, without the vehicles.
 
 
 class Capture(NamedTuple):
@@ -26,19 +27,27 @@ class Capture(NamedTuple):
 
 
 class Cameras:
-    def __init__(self, settings: TankSettings, hidden: Hidden, layout: Layout, plant: Plant):
-        self.names = (VEHICLE_NAME, *layout.names)
+    def __init__(
+        self, settings: TankSettings, hidden: Sequence[Hidden], layout: Layout, plants: list[Plant]
+    ) -> None:
+        self.names = (*layout.tank.names_of("vehicle"), *layout.names)
         self.rate = settings.mocap_rate
-        self.period = 1 / (self.rate * (1 + hidden.mocap_drift))
+        self.period = 1 / (self.rate * (1 + hidden[0].mocap_drift))
         """In the tank's seconds."""
-        self.number = round(hidden.mocap_offset * self.rate)
+        self.number = round(hidden[0].mocap_offset * self.rate)
         self.hidden_until = 0.0
         self.jump = np.zeros(3)
-        self._plant = plant
-        self._offset = hidden.twin.record["marker_offset"]
-        self._mounting = quaternion_from_euler(np.radians(hidden.marker_rotation))
+        """With `hidden_until`, of the first vehicle."""
+        self._plants = plants
+        self._mounts = [
+            (
+                each.twin.record["marker_offset"],
+                quaternion_from_euler(np.radians(each.marker_rotation)),
+            )
+            for each in hidden
+        ]
         self._poses = np.zeros((len(self.names), 7))
-        self._poses[1:, :3], self._poses[:, 3] = layout.objects, 1.0
+        self._poses[len(plants) :, :3], self._poses[:, 3] = layout.objects[: len(layout.names)], 1.0
         self._rng = np.random.default_rng([settings.seed, 2])
         self._random = random.Random(settings.seed)
         self._burst_chance = settings.lost_share / ((1 + _LONGEST_BURST) / 2)
@@ -55,19 +64,23 @@ class Cameras:
             return None
         self._place_markers(now)
         bodies = self._measure()
-        if lost or now < self.hidden_until:
+        bodies[: len(self._plants) * lost] = np.nan
+        if now < self.hidden_until:
             bodies[0] = np.nan
         return Capture(self.number, round((self.number - 1) * 1e6 / self.rate), bodies)
 
     def _place_markers(self, now: float) -> None:
         """A frame falls between two steps of the plant, so its pose is carried forward."""
-        plant, marker = self._plant, self._poses[0]
-        ahead = min(now - plant.time, plant.time_step)
-        attitude = plant.pose[3:].copy()
-        mujoco.mju_quatIntegrate(attitude, plant.motion[3:], ahead)
-        mujoco.mju_rotVecQuat(marker[:3], self._offset, attitude)
-        marker[:3] += plant.pose[:3] + ahead * plant.motion[:3] + self.jump
-        mujoco.mju_mulQuat(marker[3:], attitude, self._mounting)
+        for plant, marker, (offset, turn) in zip(
+            self._plants, self._poses, self._mounts, strict=False
+        ):
+            ahead = min(now - plant.time, plant.time_step)
+            attitude = plant.pose[3:].copy()
+            mujoco.mju_quatIntegrate(attitude, plant.motion[3:], ahead)
+            mujoco.mju_rotVecQuat(marker[:3], offset, attitude)
+            marker[:3] += plant.pose[:3] + ahead * plant.motion[:3]
+            mujoco.mju_mulQuat(marker[3:], attitude, turn)
+        self._poses[0, :3] += self.jump
 
     def _measure(self) -> Floats:
         noise = self._rng.standard_normal(self._poses.shape)
