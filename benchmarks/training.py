@@ -31,12 +31,12 @@ def reeftwin(*arguments: object) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def trained(policy: Path, *options: object) -> dict:
+def trained(policy: Path, *options: object, task: str = "coral") -> dict:
     """The evaluation, with the whole `train` command's `time` and its `steps`."""
     result = policy.with_suffix(".json")
     if not result.exists():
         start = time.perf_counter()
-        reeftwin("train", "coral", "--out", policy, "--force", *options)
+        reeftwin("train", task, "--out", policy, "--force", *options)
         cost = {"time": time.perf_counter() - start}
         cost["steps"] = json.loads((policy / "policy.json").read_text())["steps"]
         result.write_text(json.dumps(json.loads(reeftwin("evaluate", policy, "--json")) | cost))
