@@ -53,6 +53,8 @@ class Compass(Settings):
     latitude: float | None = pydantic.Field(default=None, ge=-90, le=90)
     longitude: float | None = pydantic.Field(default=None, ge=-180, le=180)
     """With `latitude`, of the origin. Only NMEA needs them."""
+    one_frame: bool = False
+    """Whether several Water Linked units have been set up to give positions in the same frame."""
 
 
 class Tank(Settings):

@@ -161,6 +161,10 @@ def load_run(run: Run | PathLike) -> Run:
     if not folder.exists():
         raise ReeftwinError(f"{folder}: no such run")
     if not (folder / RUN_FILE).is_file():
+        if within := min(folder.glob(f"*/{RUN_FILE}"), default=None):
+            raise ReeftwinError(
+                f"{folder}: not a run, but a folder of them, such as {within.parent}"
+            )
         raise ReeftwinError(
             f"{folder}: not a run, which is a folder with {RUN_FILE}; `reeftwin import` makes one"
         )

@@ -20,7 +20,13 @@ from reeftwin.core.tank import Tank
 from reeftwin.datasets.telemetry.streams import to_channels
 from reeftwin.hil.rig import Rig
 from reeftwin.hil.safety.fence import Fence
-from reeftwin.hil.safety.limits import COAST_AFTER, COAST_AFTER_LOSS, PILOT_TIMEOUT, SafetyLimits
+from reeftwin.hil.safety.limits import (
+    COAST_AFTER,
+    COAST_AFTER_LOSS,
+    PILOT_TIMEOUT,
+    STOP_AFTER,
+    SafetyLimits,
+)
 from reeftwin.hil.safety.preflight import NEUTRAL
 from reeftwin.hil.safety.stopping import Interrupted, Recalled, Stopped, TakenOver
 from reeftwin.hil.safety.watchdog import Watchdog
@@ -54,6 +60,8 @@ class Control:
         self.others: list[Control] = []
         """The rest of its team, each with a loop in a thread of its own."""
         self.fault: BaseException | None = None
+        self.busy_since = math.inf
+        """When it last ticked, by `time.perf_counter`, if it must tick again."""
         fence = Fence(tank, twin, limits, lambda: rig.positions.uncertainty)
         self.fence = fence.among(lambda: [other.place for other in self.others])
         self.interrupted: Callable[[], str | None] = lambda: None
@@ -118,11 +126,13 @@ class Control:
             self.fault = error  # The others must not wait for this one to disarm.
             (self._hand_over if isinstance(error, TakenOver) else self._disarm)()
             raise
+        self.busy_since = math.inf
         self._disarm()
 
     def tick(self) -> None:
         """Wait for the next pose, or for under two periods, and look for faults."""
         self._await_tick()
+        self.busy_since = time.perf_counter()
         telemetry = self.rig.vehicle.telemetry
         self._heed_others()
         self._watchdog.check_vehicle(self.now)
@@ -204,6 +214,8 @@ class Control:
             raise Interrupted(f"stopped by {how}")
         if any(other.fault for other in self.others):
             raise Recalled("another vehicle was stopped")
+        if any(time.perf_counter() - other.busy_since > STOP_AFTER for other in self.others):
+            raise Stopped(f"another vehicle's control loop hung for {STOP_AFTER:g} s")
 
     def _autopilot_sticks(self, setpoints: Records) -> Floats:
         voltage, seconds = np.full(_ONE, self._voltage), min(self.seconds, 5 * PERIOD)

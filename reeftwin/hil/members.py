@@ -9,6 +9,8 @@ from reeftwin.hil.links.gps import SCHEMES
 
 MOST_VEHICLES = 8
 """Each is a client of QTM, which takes ten."""
+MOST_BY_GPS = 3
+"""Each one's bearing trial is slower than the last's."""
 
 
 class Member(NamedTuple):
@@ -32,6 +34,16 @@ def members_of(
         positions *= agents
     if len(positions) != agents:
         raise ReeftwinError("give QTM's address once, or an underwater GPS for each vehicle")
+    if len(by_gps) > MOST_BY_GPS:
+        raise ReeftwinError(f"at most {MOST_BY_GPS} vehicles can fly by underwater GPS")
+    if sum(each.startswith("http://") for each in by_gps) > 1 and not (
+        tank.gps and tank.gps.one_frame
+    ):
+        raise ReeftwinError(
+            "each Water Linked unit has its own frame, in which the vehicles can't be kept apart; "
+            "set their receivers' places from one origin and x axis, and say so with "
+            "one_frame = true under [gps]"
+        )
     names = tank.names_of("vehicle")[:agents]
     if agents == 1:
         return [Member(vehicles[0], positions[0], tank.vehicle_body)]

@@ -104,7 +104,7 @@ def _fly_together(controls: Sequence[Control], fly: Callable[[Control], str]) ->
         with suppress(Stopped), controls[index].armed():
             _pulse(controls[index], index * _PULSES_APART)
             if isinstance(positions := controls[index].rig.positions, Navigator):
-                try_bearing(controls[index], positions)
+                try_bearing(controls[index], positions, index)
             return fly(controls[index])
         return ""
 

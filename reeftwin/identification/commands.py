@@ -215,7 +215,9 @@ def _require_one_configuration(runs: Sequence[Run]) -> None:
 
 
 def _check_motion(run: Run) -> dict[str, Floats]:
-    """Refuse a run in which nothing moved, and otherwise return its unusable spans."""
+    """Refuse a run whose motion shows nothing, and otherwise return its unusable spans."""
+    if "fixes" in run.streams:
+        raise ReeftwinError(f"{run.name}: its poses are from underwater GPS, too rough to fit to")
     quality = check(run)
     demands = quality.demands[1]
     if len(demands) and np.abs(demands).sum(axis=1).max() <= _LEAST_DEMAND:

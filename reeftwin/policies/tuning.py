@@ -34,6 +34,7 @@ TRIALS = 24
 _WAVE = 8
 _SHARE_OF_STEPS = 0.25
 _PACE_WEIGHT = 0.1  # Taking twice the expert's time costs this much success.
+_COLLISION_WEIGHT = 0.1
 _TUNING_STREAM = 2  # Keeps these layouts apart from those of `evaluate`.
 _WEIGHT_RANGE = 3.0
 _RANGES: dict[str, _Range] = {
@@ -194,4 +195,5 @@ def _score(
     )
     trial.set_user_attr("metrics", learned.to_dict())
     pace = learned["seconds"] / scripted["seconds"]
-    return learned[task_named(order.plan.setup.task).SUCCESS] - _PACE_WEIGHT * (pace - 1)
+    costs = _PACE_WEIGHT * (pace - 1) + _COLLISION_WEIGHT * learned.get("collisions", 0.0)
+    return learned[task_named(order.plan.setup.task).SUCCESS] - costs

@@ -3,7 +3,7 @@
 import json
 import socket
 import urllib.request
-from contextlib import closing
+from contextlib import closing, suppress
 
 import numpy as np
 import pytest
@@ -11,10 +11,13 @@ import pytest
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.tank import Compass
 from reeftwin.datasets import load_run
+from reeftwin.hil.bearing_trial import require_agreement, trial_surge
 from reeftwin.hil.flight import fly
 from reeftwin.hil.links.gps import POSITION_PATH, open_reader
-from reeftwin.hil.links.navigator import Reckoning
+from reeftwin.hil.links.navigator import Navigator, Reckoning
 from reeftwin.hil.recording import record
+from reeftwin.hil.safety.stopping import Stopped
+from reeftwin.identification import identify
 from reeftwin.policies import Policy
 from reeftwin.policies.tasks.coral import Coral
 from tests.hil.support import assert_we_stopped, free_port, scripted, times_of
@@ -84,6 +87,26 @@ def test_reckoning_beats_late_noisy_fixes_despite_a_bias_and_ignores_an_echo():
     assert not reckoning.correct(truth[-1] + 3, 0.1, 0.3)
 
 
+@pytest.mark.parametrize(("own", "tracked"), [(a, b) for a in range(3) for b in range(a + 1)])
+def test_the_bearing_trial_passes_only_a_vehicles_own_fixes_at_any_heading(own, tracked):
+    # In any wrong order, some vehicle has an earlier one's fixes, and that stops all.
+    times = np.array(
+        [each for each in np.arange(0, 30, 0.25) if trial_surge(each, own) is not None]
+    )
+
+    def path(index):  # Each vehicle's pulses, and so its trial, begin 1.25 s after the last one's.
+        since = times + 1.25 * (own - index)
+        return 0.25 * np.cumsum([(each >= 0 and trial_surge(each, index)) or 0 for each in since])
+
+    passed = []
+    for degrees in range(-180, 180, 20):
+        fixes = 3 + 0.1j * times + path(tracked) * np.exp(1j * np.radians(degrees))
+        with suppress(Stopped):
+            require_agreement(times, path(own) + 0.02 * times**2, fixes)
+            passed.append(degrees)
+    assert passed == ([-20, 0, 20] if own == tracked else [])
+
+
 def test_the_tank_serves_water_linkeds_api_at_its_rate(gps_tank):
     tank, answers = gps_tank(), []
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -109,6 +132,8 @@ def test_a_coral_is_delivered_by_gps(gps_tank, policy, out, nmea, monkeypatch):
     for ((x, y),) in tank.tank.objects.values():
         assert np.hypot(trace.x - x, trace.y - y).min() < 0.35 + 0.15 + 0.1
     assert len(run.streams["fixes"]) == pytest.approx(4 * run.duration, rel=0.2)
+    with pytest.raises(ReeftwinError, match="from underwater GPS"):
+        identify(run)
 
 
 def test_lost_fixes_stop_the_vehicle(gps_tank, policy, out):
@@ -116,6 +141,18 @@ def test_lost_fixes_stop_the_vehicle(gps_tank, policy, out):
     flight = fly_by_gps(tank, scripted(policy, surge=0.3), out)
     (lost,) = times_of(tank, "fault: tracking-lost")
     assert_we_stopped(tank, flight, "tracking was lost", lost + 1.0, within=0.8)
+
+
+def test_lost_depth_stops_the_vehicle(gps_tank, policy, out, monkeypatch):
+    tank, hear, lost = gps_tank(), Navigator._hear, []
+
+    def deaf_to_depth(navigator, message, stamp):
+        if not (lost and message.get_type() == "GLOBAL_POSITION_INT"):
+            hear(navigator, message, stamp)
+
+    monkeypatch.setattr(Navigator, "_hear", deaf_to_depth)
+    flying = scripted(policy, lambda step: lost.append(tank.time()) if step == 5 else None, 0.3)
+    assert_we_stopped(tank, fly_by_gps(tank, flying, out), "depth", lost[0] + 0.4, within=0.4)
 
 
 @pytest.mark.parametrize("error", [45, 90, 180])

@@ -2,6 +2,8 @@
 
 import copy
 import itertools
+import re
+import time
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ import pytest
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.tank import load_tank
 from reeftwin.datasets import load_run
+from reeftwin.hil.control import Control
 from reeftwin.hil.flight import fly
 from reeftwin.hil.members import members_of
 from reeftwin.hil.virtual_tank import TankSettings
@@ -23,8 +26,8 @@ NEAREST_VEHICLE = slice(11, 13)
 
 @pytest.fixture
 def team_tank(fresh_tank):
-    def restart(*faults, vehicles=3):
-        team = {"vehicles": vehicles, "task": "nursery", "layout": 1}
+    def restart(*faults, vehicles=3, **settings):
+        team = {"vehicles": vehicles, "task": "nursery", "layout": 1, **settings}
         return fresh_tank(*faults, **team, start=None, heading=None, speed=1.5)
 
     return restart
@@ -44,7 +47,7 @@ def crowding(agents, seconds):
 
 
 def fly_team(tank, policy, out, order=slice(None), described=None):
-    links = tank.vehicle_urls[order], tank.mocap_address
+    links = tank.vehicle_urls[order], tank.gps_addresses or tank.mocap_address
     return fly(policy, *links, described or tank.tank, out, confirm=None)
 
 
@@ -59,7 +62,8 @@ def test_three_that_drive_at_each_other_are_kept_apart_and_each_gets_a_run(team_
     assert flight.ending.reason == "the task's time ran out" and flight.ending.planned
     traces = traces_of(tank)
     gaps = [np.hypot(a.x - b.x, a.y - b.y) for a, b in itertools.combinations(traces, 2)]
-    assert 0.8 < min(each.min() for each in gaps) < 1.4
+    assert min(each.min() for each in gaps) > 1
+    assert max(each.iloc[0] - each.min() for each in gaps) > 0.5
     assert not any(each.touching.any() or each.armed.iloc[-1] for each in traces)
     for number, trace in enumerate(traces, 1):
         run = load_run(out / f"vehicle-{number}")
@@ -67,6 +71,8 @@ def test_three_that_drive_at_each_other_are_kept_apart_and_each_gets_a_run(team_
         last = run.samples("pose")[1][-1, :2]
         assert np.hypot(trace.x - last[0], trace.y - last[1]).iloc[-2000:].min() < 0.15
     assert flight.plot.is_file()
+    with pytest.raises(ReeftwinError, match=r"a folder of them, such as .*vehicle-1"):
+        load_run(out)
 
 
 @pytest.mark.parametrize(
@@ -87,8 +93,36 @@ def test_a_fault_in_one_stops_the_other(team_tank, out, fault, why, first):
 def test_swapped_bodies_are_found_before_any_loop_is_closed(team_tank, out):
     tank = team_tank(vehicles=2)
     flight = fly_team(tank, crowding(2, 5), out, slice(None, None, -1))
-    assert not flight.ending.planned and flight.metrics is None
+    # Each holds its height by the other's, which may reach the fence before the pulses end.
+    assert re.search(
+        "didn't turn as the vehicle did|drift into the (surface|floor)", flight.ending.reason
+    )
+    assert flight.metrics is None
     assert not any(each.touching.any() or each.armed.iloc[-1] for each in traces_of(tank))
+
+
+def test_a_hung_loop_stops_the_other_vehicle(team_tank, out, monkeypatch):
+    tank, follow, hung = team_tank(vehicles=2), Control.follow, []
+
+    def hanging(control, setpoints):
+        if control.rig.body == 0 and setpoints["surge"] and not hung:
+            hung.append(tank.time())
+            time.sleep(2)
+        follow(control, setpoints)
+
+    monkeypatch.setattr(Control, "follow", hanging)
+    assert not fly_team(tank, crowding(2, 30), out).ending.planned
+    sound = tank.trace(vehicle=1)
+    assert hung[0] < sound.time[sound.armed].max() < hung[0] + 0.5 * tank.settings.speed + 0.3
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_a_team_flies_by_gps_unless_two_locators_are_swapped(team_tank, out, swapped):
+    tank = team_tank(vehicles=2, gps_port=0)
+    flight = fly_team(tank, crowding(2, 10), out, slice(None, None, -1 if swapped else 1))
+    assert re.search("the fixes|the fence" if swapped else "time ran out", flight.ending.reason)
+    assert (flight.metrics is None) == swapped
+    assert not any(each.touching.any() for each in traces_of(tank))
 
 
 def test_none_is_armed_if_one_fails_its_checks(team_tank, out):
@@ -105,7 +139,8 @@ def test_none_is_armed_if_one_fails_its_checks(team_tank, out):
         (["a", "a"], "q:1", ["A", "B"], "a is given for two vehicles"),
         (["a", "b"], "q:1", "A", "name the 2 vehicles' bodies"),
         (["a", "b"], "http://g", [], "an underwater GPS for each"),
-        (["a", "b"], ["http://g", "http://g"], [], "http://g is given for two"),
+        (["a", "b"], ["nmea:g:1", "nmea:g:1"], [], "nmea:g:1 is given for two"),
+        (["a", "b"], ["http://g", "http://h"], [], "one_frame = true"),
     ],
 )
 def test_a_team_that_is_not_fully_given_is_refused(vehicles, positions, names, cause):

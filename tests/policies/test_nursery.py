@@ -99,6 +99,8 @@ def test_layouts_and_counts_come_from_the_settings_or_the_tank():
     assert places_in(tank) == ([[1, 3], [8, 3]], (box,))
     with pytest.raises(ReeftwinError, match=r"can't reach \(3.90, 0.00\)"):
         places_in(stations=[(3.9, 0)])
+    with pytest.raises(ReeftwinError, match=r"stand is under \[bodies\]"):
+        places_in(tank.model_copy(update={"bodies": {"station": "stand"}}))
 
 
 def test_one_expert_reaches_under_half_and_three_nearly_all():

@@ -18,6 +18,7 @@ from reeftwin.core.tank import Tank
 from reeftwin.hil.links.gps import Fix, open_reader
 from reeftwin.hil.links.positions import Sample
 from reeftwin.hil.links.vehicle import VehicleLink
+from reeftwin.hil.safety.limits import STOP_AFTER
 from reeftwin.twin.hydrodynamics import GRAVITY
 
 FIX_AGE = 0.3
@@ -102,7 +103,7 @@ class Navigator:
         self._level: Reckoning | None = None
         self._vertical: Reckoning | None = None
         self._force = np.array([0, 0, GRAVITY])
-        self._time = self._fixed = -math.inf
+        self._time = self._fixed = self._sounded = self._felt = -math.inf
         self._fixes: deque[Fix] = deque()
         self._believed, self._trouble = 0, "no fixes arrive"
         self._closing = threading.Event()
@@ -120,6 +121,9 @@ class Navigator:
 
     @property
     def fault(self) -> str | None:
+        for sensor, heard in (("depth", self._sounded), ("accelerometer", self._felt)):
+            if self._time - heard > STOP_AFTER:
+                return f"the vehicle's {sensor} hasn't come, or made sense, for {STOP_AFTER:g} s"
         if self._level and abs(self._level.strain) > _WORST_STRAIN:
             return (
                 "the fixes don't agree with the vehicle's own motion; check its compass, and the "
@@ -163,11 +167,12 @@ class Navigator:
         match message.get_type():
             case "RAW_IMU":
                 force = np.array([message.xacc, message.yacc, message.zacc]) * GRAVITY / 1000
-                self._force = NED.body_vector(force)
+                self._force, self._felt = NED.body_vector(force), stamp
             case "GLOBAL_POSITION_INT":
                 height = self._surface - self._vehicle.telemetry.depth
                 self._vertical = self._vertical or Reckoning(height, _DEPTH_DEVIATION)
-                self._vertical.correct(height, _DEPTH_DEVIATION, 0.0)
+                if self._vertical.correct(height, _DEPTH_DEVIATION, 0.0):
+                    self._sounded = stamp
             case "ATTITUDE" if stamp > self._time:
                 angles = message.roll, message.pitch, message.yaw
                 if all(map(math.isfinite, angles)):

@@ -55,8 +55,8 @@ def _vehicle_faults(rig: Rig, twin: Twin, limits: SafetyLimits) -> Iterator[str]
         yield f"the latency is {1000 * latency:.0f} ms, over the {1000 * LONGEST_LATENCY:g} allowed"
     if not rig.wait(2.0, lambda: all(vehicle.rates.get(n, 0) >= r / 2 for n, r in RATES.items())):
         yield "telemetry stays too slow; stop any other program from setting its rates"
-    if rig.failure:
-        yield rig.failure
+    if fault := rig.failure or rig.positions.fault:
+        yield fault
     if telemetry.leak:
         yield "the vehicle reports a leak"
     if parameters.get("FS_LEAK_ENABLE") == 0:

@@ -13,7 +13,7 @@ from reeftwin.twin.hydrodynamics import GRAVITY
 from reeftwin.twin.parameters import Value
 from reeftwin.twin.twin import Twin, load_twin
 
-COMPASS = Compass(bearing=70, latitude=-20, longitude=-130)
+COMPASS = Compass(bearing=70, latitude=-20, longitude=-130, one_frame=True)
 """Where the tank is, for underwater GPS: made up."""
 
 _LEAD_IN_WATER = 1 - 1 / 11.3  # Of its weight in air.

@@ -17,7 +17,8 @@ VEHICLE_NAME = "BlueROV2"
 
 _OBJECT_SPACING, _OBJECT_FROM_WALLS = 0.5, 0.75
 _VEHICLE_FROM_WALLS, _GRIPPER_FROM_OBJECTS = 0.9, 0.35
-_HEIGHT, _GPS_ROOM = 0.75, 0.55
+_HEIGHT = 0.75
+_GPS_ROOM, _GPS_AREAS = 0.8, 2.25  # By GPS, the fence needs more room.
 _ATTEMPTS = 100
 
 
@@ -53,7 +54,10 @@ def _for_task(settings: TankSettings) -> Layout:
 
     name, count = settings.task or "coral", settings.vehicles
     corals = settings.model_dump(include={"healthy", "unhealthy"}) if name == "coral" else {}
-    task = Setup.create(name, None, {"agents": count, **corals}).make_task(1)
+    setup = Setup.create(name, None, {"agents": count, **corals})
+    if settings.has_gps and count > 1:
+        setup = setup.model_copy(update={"tank": setup.tank.enlarged(_GPS_AREAS)})
+    task = setup.make_task(1)
     rng, tank = np.random.default_rng([settings.layout, 1]), load_tank(task.scene.tank)
     objects = task.new_layouts(rng, 1, training=False).objects[0]
     present = ~np.isnan(objects[:, 0])
@@ -63,9 +67,8 @@ def _for_task(settings: TankSettings) -> Layout:
         places[kind].append((x, y))
     names = [VEHICLE_NAME, *(f"{VEHICLE_NAME}_{number + 1}" for number in range(1, count))]
     tank = tank.model_copy(update={"bodies": {"vehicle": names}, "objects": places})
-    poses = random_starts(rng, barriers_of(tank), _HEIGHT, 1, count, _GPS_ROOM * settings.has_gps)[
-        0
-    ]
+    room = min(_GPS_ROOM, np.ptp(tank.y) / 2 - 0.9) * settings.has_gps
+    poses = random_starts(rng, barriers_of(tank), _HEIGHT, 1, count, room)[0]
     return Layout(tank, kinds, (), objects[present], poses)
 
 

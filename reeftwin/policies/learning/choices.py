@@ -124,6 +124,8 @@ class Choices(NamedTuple):
     def _conflict(self) -> str | None:
         if self.algo in TEAM_ALGORITHMS and self.agents == 1:
             return f"{self.algo} is for several agents; for one, it is ppo"
+        if self.obs == "camera" and (cause := task_named(self.task).NEEDS_THE_STATE):
+            return f"{self.task} can't be learnt from the camera: {cause}"
         if self.from_scratch and self.obs != "camera":
             return "--from-scratch is for --obs camera: a state policy has no teacher"
         if self.camera and (self.camera.width % 8 or self.camera.height % 8):

@@ -69,20 +69,15 @@ class TaskSettings(Settings):
     current: float = pydantic.Field(default=0.0, ge=0, le=1)
     """With `reef`, the built-in sea, for a tank with no seabed or current of its own."""
     rewards: dict[str, float]
-    curriculum: dict[str, Ramp] = pydantic.Field(default_factory=dict)
+    curriculum: dict[str, Ramp] = {}  # noqa: RUF012 - pydantic copies defaults
 
     @pydantic.field_validator("rewards", "curriculum")
     @classmethod
-    def _of_known_terms(cls, given: dict[str, Any]) -> dict[str, Any]:
+    def _over_defaults(cls, given: dict[str, Any], info: pydantic.ValidationInfo) -> dict[str, Any]:
         defaults = cls.model_fields["rewards"].default
         if unknown := given.keys() - defaults.keys():
             raise ValueError(f"unknown term {min(unknown)!r}; the terms: {', '.join(defaults)}")
-        return given
-
-    @pydantic.field_validator("rewards")
-    @classmethod
-    def _over_defaults(cls, given: dict[str, float]) -> dict[str, float]:
-        return cls.model_fields["rewards"].default | given
+        return cls.model_fields[str(info.field_name)].default | given
 
     def weights_at(self, progress: float) -> dict[str, float]:
         """The reward's, once that share of the training is done."""
@@ -117,6 +112,8 @@ class Task(ABC):
     observation_size: int
     observation_parts: tuple[int, ...] = ()
     """The length of each thing's part of it, the vehicle's own first, for attention over them."""
+    NEEDS_THE_STATE: ClassVar[str] = ""
+    """Why an image and its instruments can't be enough, if they can't."""
     instrument_size = 3
     action_size = 3
     start_height: float

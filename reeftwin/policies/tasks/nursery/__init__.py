@@ -9,6 +9,7 @@ import pydantic
 
 from reeftwin.core.arrays import Floats, Ints
 from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.frames import heading_of
 from reeftwin.core.tank import Box, Tank
 from reeftwin.policies.tasks.nursery import expert, rules
 from reeftwin.policies.tasks.nursery.site import Place, site_in
@@ -36,25 +37,25 @@ class NurserySettings(TaskSettings):
     rewards: dict[str, float] = {  # noqa: RUF012 - pydantic copies defaults
         "pick": 1.0,
         "place": 1.0,
-        "collision": -3.0,
+        "collision": -4.0,
         "progress": 0.2,
         "waiting": -0.02,
     }
     # At its full weight from the start, it teaches only to keep still.
-    curriculum: dict[str, Ramp] = {"collision": Ramp(first=0.15)}  # noqa: RUF012
+    curriculum: dict[str, Ramp] = {"collision": Ramp(first=0.125)}  # noqa: RUF012
 
 
 class Nursery(Task):
     Settings = NurserySettings
     SUCCESS = "station_utilisation"
     ALGORITHM = "ab-mappo"
-    PPO_DEFAULTS = (("steps", 2_000_000), ("n_epochs", 6))
+    PPO_DEFAULTS = (("steps", 2_500_000), ("n_epochs", 8))
     STEP_SECONDS = 0.4
     WORLD_AXES = STAGGERED = True
     settings: NurserySettings
     observation_size = sum(rules.PARTS)
     observation_parts = rules.PARTS
-    instrument_size = 4
+    instrument_size = 8
 
     def __init__(self, settings: NurserySettings, tank: Tank, worlds: int) -> None:
         self.settings, agents = settings, settings.agents
@@ -89,8 +90,7 @@ class Nursery(Task):
         stations, stores = require_kinds(objects, "station", "bucket")
         if not stations or stores != 1:
             raise ReeftwinError(
-                "the task needs a station or more and one bucket, its store, named under [bodies] "
-                "or placed under [objects]"
+                "the task needs a station or more and one bucket, its store, under [objects]"
             )
         return {"stations": stations, "store": None, "obstacles": ()}
 
@@ -125,7 +125,7 @@ class Nursery(Task):
         return actions
 
     def metrics(self) -> dict[str, Floats]:
-        steps = round(self.settings.seconds / self.STEP_SECONDS)
+        steps = max(round(self.settings.seconds / self.STEP_SECONDS), 1)
         most, collected = self._count * math.ceil(steps / self._growth_steps), self._score.collected
         return {
             "collected": collected.sum(axis=1).astype(float),
@@ -142,5 +142,7 @@ class Nursery(Task):
         return objects
 
     def instruments(self, state: WorldState, noise: Noise, rng: np.random.Generator) -> Floats:
-        """Also whether it carries a fragment."""
-        return np.dstack([super().instruments(state, noise, rng), self._score.carrying])
+        """Also its position, whether it carries, and its heading, since it acts on world axes."""
+        own, heading = self.observe(state)[..., :3], heading_of(state.estimated_pose)
+        velocities = super().instruments(state, noise, rng)
+        return np.dstack([velocities, own, np.cos(heading), np.sin(heading)])

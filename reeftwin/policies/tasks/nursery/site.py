@@ -32,6 +32,11 @@ def site_in(
 ) -> Site:
     """A place that isn't given is the one in the tank's `objects`. Failing that, the store is in
     the middle, with the stations in a ring around it."""
+    if tracked := tank.names_of("station") + tank.names_of("bucket"):
+        raise ReeftwinError(
+            f"{tracked[0]} is under [bodies], but a nursery policy learns where its stations and "
+            "its store stand; give their places under [objects]"
+        )
     low, high = np.array(tank.usable.low[:2]), np.array(tank.usable.high[:2])
     middle = (low + high) / 2
     if isinstance(stations, int):

@@ -44,13 +44,15 @@ class SurveySettings(TaskSettings):
         "anomaly": 1.0,
         "anomaly_distance": -0.05,
         "collision": -3.0,
-        "near_vehicle": -0.1,
+        "near_vehicle": -0.05,
     }
 
 
 class Survey(Task):
     Settings = SurveySettings
     SUCCESS = "coverage"
+    PPO_DEFAULTS = (("steps", 5_000_000),)
+    NEEDS_THE_STATE = "no image shows which cells are mapped"
     STEP_SECONDS = 0.4
     WORLD_AXES = STAGGERED = True
     EXPERT_TURNS_BACK_AT_ONCE: ClassVar[bool] = True
