@@ -15,7 +15,7 @@ from reeftwin.identification.signals import attitude_of
 from reeftwin.twin import Twin
 from reeftwin.twin.autopilot import PERIOD, SETPOINT, Limits
 from reeftwin.twin.coasting import coasting_of
-from reeftwin.twin.plan import LARGEST_PUSH, STEP_SECONDS, clearance
+from reeftwin.twin.plan import LARGEST_PUSH, PLANNED, STEP_SECONDS, clearance
 from reeftwin.twin.plant import Layout, TwinPlant
 from reeftwin.twin.scene import Scene
 from reeftwin.twin.sensors import NO_NOISE
@@ -59,7 +59,7 @@ def random_pieces(
 def crossed(parents: Records, fresh: Records, rng: np.random.Generator) -> Records:
     """Each of `fresh`, with most of its setpoints taken from one of `parents` instead."""
     children = parents[rng.integers(len(parents), size=len(fresh))]
-    for name in SETPOINT.names or ():
+    for name in PLANNED:
         changed = rng.random(children[name][:, :1].shape) < 0.25
         children[name] = np.where(changed, fresh[name], children[name])
     children[0] = parents[0]

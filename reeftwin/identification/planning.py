@@ -25,7 +25,7 @@ from reeftwin.identification.open_water import Shots
 from reeftwin.twin import Twin, load_twin
 from reeftwin.twin.coasting import cautious
 from reeftwin.twin.parameters import NAMES
-from reeftwin.twin.plan import STEP_SECONDS, Plan, Step, clearance, cruising_height
+from reeftwin.twin.plan import PLANNED, STEP_SECONDS, Plan, Step, clearance, cruising_height
 from reeftwin.twin.standing import LEARNED
 
 DEFAULT_SECONDS = 60.0
@@ -115,7 +115,7 @@ def _steps(piece: Records, poses: Floats) -> list[Step]:
         Step(
             position=pose[:3].round(3).tolist(),
             heading=round(float(heading_of(pose)), 3),
-            **{name: setpoint[name].round(3).tolist() for name in piece.dtype.names or ()},
+            **{name: setpoint[name].round(3).tolist() for name in PLANNED},
         )
         for setpoint, pose in zip(piece, poses, strict=True)
     ]

@@ -16,6 +16,8 @@ from reeftwin.twin.hydrodynamics import HULL, HULL_RADIUS
 from reeftwin.twin.twin import Twin
 
 STEP_SECONDS = 0.1
+PLANNED = ("surge", "sway", "yaw_rate", "height", "push")
+"""The setpoints that a plan gives."""
 LARGEST_PUSH = np.array([1.2, 1.2, 0.8, 8.0, 8.0, 5.0])
 """On each axis, in m/s² and rad/s²."""
 

@@ -112,6 +112,18 @@ def test_results_are_printed_for_reading(line, words, succeed):
     assert [word for word in words if word not in out] == []
 
 
+def test_options_for_the_sea_replace_a_recipes_settings(succeed):
+    Path("sea.toml").write_text("[settings]\ncurrent = 0.1\nseconds = 2\nstations = 3\n")
+    options = "--reef --current 0.2 --dof 6 --continuous --actor-attention --recipe sea.toml"
+    succeed(f"train nursery --out sea --steps 32 {options}")
+    saved = json.loads(Path("sea/policy.json").read_text())
+    given = {"reef": True, "current": 0.2, "dof": 6, "discrete": False, "stations": 3}
+    assert saved["setup"]["settings"].items() >= given.items()
+    assert (saved["algo"], saved["actor_attention"]) == ("ab-mappo", True)
+    result = json.loads(succeed("evaluate sea --episodes 1 --json --video sea.mp4"))
+    assert "agent_utilisation" in result["metrics"] and Path("sea.mp4").stat().st_size
+
+
 def test_a_real_process_prints_only_json(reeftwin):
     done = reeftwin("gap", "wu", "dive", "--json")
     assert (done.returncode, done.stderr) == (0, "")
@@ -161,7 +173,7 @@ def test_a_run_with_no_motion_gets_one_line(still, log, refuse):
         ("identify dive --out twin.json --from dive.csv", ["dive.csv", "not a twin"]),
         ("identify dive --out twin.json --validate dive", ["dive", "same samples"]),
         ("train kelp --out new", ["kelp", "coral"]),
-        ("train coral --out new --algo dqn", ["algo", "ppo"]),
+        ("train coral --out new --algo td3", ["algo", "ppo"]),
         ("train coral --out new --twin dive.csv", ["dive.csv", "not a twin"]),
         ("train coral --out new --tank dive.csv", ["dive.csv", "TOML"]),
         ("evaluate dive", ["dive", "not a policy"]),

@@ -58,7 +58,7 @@ def test_a_pupil_comes_to_act_as_its_teacher_does():
     )  # Soon learnt.
     rows = TeachingVecEnv(setup, load_twin(), 32, seed=1)
     torch.manual_seed(0)
-    pupil = Pupil(teacher, rows.observation_space, Vision(memory=32))
+    pupil = Pupil(teacher, teacher.observation_space, rows.observation_space, Vision(memory=32))
 
     @torch.no_grad()
     def disagreement():
@@ -88,7 +88,8 @@ def test_polishing_moves_a_pupil_towards_what_pays():
     rows = TeachingVecEnv(setup, load_twin(), 16, seed=1)
     seen = {name: torch.tensor(each) for name, each in rows.reset().items()}
     torch.manual_seed(0)
-    pupil = Pupil(load_policy(STORED).network, rows.observation_space, Vision(memory=32))
+    teacher = load_policy(STORED).network
+    pupil = Pupil(teacher, teacher.observation_space, rows.observation_space, Vision(memory=32))
     before = pupil.decide(seen, torch.zeros(16, 32))[0]
     journal = Journal(Coral, 0, pd.DataFrame())
     lesson = Lesson(setup, load_twin(), 30_000, 0, 0, torch.device("cpu"), journal)

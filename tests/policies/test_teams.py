@@ -15,7 +15,7 @@ FORWARD = np.tile([1.0, 0, 0], (1, 2, 1))
 
 
 def pair(poses, corals=((0, 1), (0, -1))):
-    setup = Setup.create("coral", settings={"agents": 2, "healthy": 1, "unhealthy": 0})
+    setup = Setup.create("coral", load_tank(None), {"agents": 2, "healthy": 1, "unhealthy": 0})
     world = Episodes.simulated(setup, load_twin(), 1, np.random.default_rng(0))
     objects = np.pad([*corals, (2, 1), (-2, 1)], ((0, 0), (0, 1))).astype(float)
     world.reset(np.arange(1), Layout(np.array([poses], float), objects[None]))

@@ -18,7 +18,7 @@ from reeftwin.twin.camera import (
 from reeftwin.twin.scene import Scene
 
 TWIN = load_twin()
-KINDS = ("healthy_coral", "unhealthy_coral", "bucket", "bucket")
+KINDS = ("healthy_coral", "unhealthy_coral", "bucket", "bucket", "station")
 PYRAMID = "v -.2 -.2 0\nv .2 -.2 0\nv 0 .2 0\nv 0 0 .3\nf 1 2 4\nf 2 3 4\nf 3 1 4\nf 1 3 2\n"
 LEVEL = np.array([[[0, 0, 0.7, 1.0, 0, 0, 0]]])
 
