@@ -62,5 +62,5 @@ def site_in(
 
 def _pillar(tank: Tank, store: Place, station: Place) -> Box:
     centre = np.add(store, _PILLAR_SHARE * np.subtract(station, store)).tolist()
-    x, y = ((each - _PILLAR_RADIUS, each + _PILLAR_RADIUS) for each in centre)
+    x, y = ((round(at - _PILLAR_RADIUS, 3), round(at + _PILLAR_RADIUS, 3)) for at in centre)
     return Box(x=x, y=y, z=(tank.floor, tank.surface))
