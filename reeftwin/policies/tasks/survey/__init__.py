@@ -51,7 +51,7 @@ class SurveySettings(TaskSettings):
 class Survey(Task):
     Settings = SurveySettings
     SUCCESS = "coverage"
-    PPO_DEFAULTS = (("steps", 5_000_000),)
+    PPO_DEFAULTS = (("steps", 4_000_000), ("ent_coef", 0.012))
     NEEDS_THE_STATE = "no image shows which cells are mapped"
     STEP_SECONDS = 0.4
     WORLD_AXES = STAGGERED = True
