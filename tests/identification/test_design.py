@@ -10,7 +10,7 @@ from reeftwin.twin.autopilot import SETPOINT
 from reeftwin.twin.coasting import cautious
 from reeftwin.twin.ensemble import Ensemble
 from reeftwin.twin.hydrodynamics import HULL_RADIUS
-from reeftwin.twin.plan import load_plan
+from reeftwin.twin.plan import PLANNED, load_plan
 from reeftwin.twin.plant import Layout, TwinPlant
 from reeftwin.twin.scene import Scene
 from reeftwin.twin.sensors import NO_NOISE
@@ -84,7 +84,7 @@ def test_a_stop_after_any_piece_keeps_the_limits():
     for index, step in enumerate(plan.steps + plan.steps[-1:] * 30):
         setpoints = np.zeros((4, 1), SETPOINT)
         setpoints["height"] = start[..., 2]
-        for name in SETPOINT.names:  # World n stops after n + 1 pieces.
+        for name in PLANNED:  # World n stops after n + 1 pieces.
             setpoints[name][index // 30 :] = getattr(step, name)
         plant.drive(setpoints, 0.1)
         path.append(plant.state.pose[:, 0, :3].copy())
