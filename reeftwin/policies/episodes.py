@@ -113,7 +113,7 @@ class Episodes:
         self.progress = 1.0
         """The share of the training that is done, for the reward's curriculum."""
         self._steps = np.zeros(len(task.finished), dtype=np.int64)
-        self._longest = max(round(task.settings.seconds / task.STEP_SECONDS), 1)
+        self._longest = task.steps_in(task.settings.seconds)
 
     @classmethod
     def simulated(

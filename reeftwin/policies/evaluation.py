@@ -22,6 +22,7 @@ from reeftwin.policies.paths import Track, paths_figure
 from reeftwin.policies.policy import Policy, load_policy
 from reeftwin.policies.tank_choice import tank_going_on
 from reeftwin.policies.tasks import Task, with_task
+from reeftwin.policies.tasks.task import Chart
 from reeftwin.policies.threads import one_torch_thread
 from reeftwin.policies.video import Film, check_video_output, filming
 from reeftwin.twin import Twin, load_twin
@@ -207,7 +208,7 @@ def roll_out(
     metrics = worlds.metrics()
     running, lengths = np.ones(count, dtype=bool), np.ones(count, dtype=int)
     poses = [worlds.plant.state.pose[:_PLOTTED].copy()]
-    charts = [worlds.task.chart(world) for world in range(len(poses[0]))]
+    charts: list[Chart | None] = [None] * len(poses[0])
     while running.any():
         outcome = worlds.step(act(worlds))
         poses.append(worlds.plant.state.pose[:_PLOTTED].copy())

@@ -35,6 +35,13 @@ def barriers_of(tank: Tank) -> Floats:
     return np.array(walls + [[box.low[:2], box.high[:2]] for box in tank.obstacles])
 
 
+def room_at(tank: Tank, places: Floats) -> Floats:
+    """The distance from each of `places`, shaped (place, 2), to the nearest barrier."""
+    barriers, each = barriers_of(tank), places[:, None]
+    offsets = np.clip(each, barriers[:, 0], barriers[:, 1]) - each
+    return np.linalg.norm(offsets, axis=-1).min(axis=1)
+
+
 @kernel
 def point(values: Floats) -> complex:
     return complex(values[0], values[1])

@@ -192,6 +192,10 @@ class Task(ABC):
         """What `evaluate` draws beneath that world's paths."""
         return None
 
+    def steps_in(self, seconds: float) -> int:
+        """To the nearest, and at least one."""
+        return max(round(seconds / self.STEP_SECONDS), 1)
+
     @cached_property
     def terrain(self) -> Terrain:
         return Terrain(self.scene.tank)

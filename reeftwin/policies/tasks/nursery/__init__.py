@@ -79,7 +79,7 @@ class Nursery(Task):
             delivered=np.zeros(worlds, dtype=np.int64),
             last_place=np.zeros((worlds, agents, 2)),
         )
-        self._growth_steps = max(round(settings.ready_seconds / self.STEP_SECONDS), 1)
+        self._growth_steps = self.steps_in(settings.ready_seconds)
 
     @classmethod
     def default_tank(cls, agents: int) -> Tank:
@@ -125,7 +125,7 @@ class Nursery(Task):
         return actions
 
     def metrics(self) -> dict[str, Floats]:
-        steps = max(round(self.settings.seconds / self.STEP_SECONDS), 1)
+        steps = self.steps_in(self.settings.seconds)
         most, collected = self._count * math.ceil(steps / self._growth_steps), self._score.collected
         return {
             "collected": collected.sum(axis=1).astype(float),

@@ -7,7 +7,7 @@ import numpy as np
 
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.tank import Box, Tank
-from reeftwin.policies.tasks.planar import barriers_of
+from reeftwin.policies.tasks.planar import room_at
 from reeftwin.twin.hydrodynamics import HULL_RADIUS
 
 Place: TypeAlias = tuple[float, float]
@@ -49,10 +49,9 @@ def site_in(
         obstacles = () if tank.obstacles else tuple(_pillar(tank, store, at) for at in distant)
     tank = tank.model_copy(update={"obstacles": tank.obstacles + obstacles})
 
-    barriers = barriers_of(tank)
-    for place in (*stations, store):
-        offsets = np.clip(place, barriers[:, 0], barriers[:, 1]) - place
-        if np.linalg.norm(offsets, axis=1).min() < HULL_RADIUS:
+    places = np.array([*stations, store])
+    for place, room in zip(places, room_at(tank, places), strict=True):
+        if room < HULL_RADIUS:
             raise ReeftwinError(
                 f"a vehicle can't reach ({place[0]:.2f}, {place[1]:.2f}): keep the stations and "
                 f"the store {HULL_RADIUS:.2f} m from walls and obstacles"

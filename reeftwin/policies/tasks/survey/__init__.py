@@ -64,7 +64,7 @@ class Survey(Task):
     def __init__(self, settings: SurveySettings, tank: Tank, worlds: int) -> None:
         self.settings, agents, self._barriers = settings, settings.agents, barriers_of(tank)
         self._grid = grid = grid_in(tank, settings.cell)
-        self._cells = np.flatnonzero(grid.reachable)
+        self._cells, self._route = np.flatnonzero(grid.reachable), lawnmower.route_of(grid)
         count = settings.anomalies
         count = round(settings.anomalous * len(self._cells)) if count is None else count
         if count > len(self._cells):
@@ -106,7 +106,7 @@ class Survey(Task):
         rules.begin(worlds, state.objects, self.settings.samples, self._grid, self._map)
 
     def update(self, state: WorldState, actions: Floats) -> dict[str, Floats]:
-        pause = max(round(self.settings.sample_seconds / self.STEP_SECONDS), 1)
+        pause = self.steps_in(self.settings.sample_seconds)
         low, events = self.low_enough(state.pose), self._events
         rules.apply_rules(state.pose, low, pause, self._grid, self._map, events, self.finished)
         rules.count_moves(actions, self._moves)
@@ -123,8 +123,7 @@ class Survey(Task):
     def expert(self, state: WorldState) -> Floats:
         shape, at_once = self._events.shape, self.EXPERT_TURNS_BACK_AT_ONCE
         actions, goals = np.zeros((*shape, self.action_size)), np.zeros((*shape, 4))
-        route = lawnmower.route_of(self._grid)
-        plan = route, lawnmower.stretches(self._grid, route, self._starts), at_once
+        plan = self._route, lawnmower.stretches(self._grid, self._route, self._starts), at_once
         known = state.estimated_pose, state.estimated_motion, self._barriers, self._grid, self._map
         lawnmower.steer(*known, *plan, self.settings.limits.speed, goals, actions)
         return actions

@@ -9,7 +9,7 @@ from reeftwin.core.arrays import Flags, Floats
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.jit import kernel
 from reeftwin.core.tank import Tank
-from reeftwin.policies.tasks.planar import barriers_of, point
+from reeftwin.policies.tasks.planar import point, room_at
 
 MOST_CELLS = 20_000
 
@@ -35,9 +35,8 @@ def grid_in(tank: Tank, cell: float) -> Grid:
         sum(span) / 2 + cell * (np.arange(count) - (count - 1) / 2)
         for span, count in zip(spans, counts, strict=True)
     )
-    centres, barriers = np.dstack(np.meshgrid(x, y)).reshape(-1, 2), barriers_of(tank)
-    offsets = np.clip(centres[:, None], barriers[:, 0], barriers[:, 1]) - centres[:, None]
-    reachable = np.linalg.norm(offsets, axis=-1).min(axis=1) >= _FROM_BARRIERS - 1e-6
+    centres = np.dstack(np.meshgrid(x, y)).reshape(-1, 2)
+    reachable = room_at(tank, centres) >= _FROM_BARRIERS - 1e-6
     if not reachable.any():
         raise ReeftwinError(f"the tank has no cell {_FROM_BARRIERS} m from its walls and obstacles")
     return Grid(centres, reachable, len(x), cell)
