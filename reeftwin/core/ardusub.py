@@ -1,12 +1,12 @@
 """ArduSub's names and ranges."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
 from reeftwin.core.arrays import Floats
 
-Frame: TypeAlias = Literal["heavy", "standard"]
+type Frame = Literal["heavy", "standard"]
 """The BlueROV2 Heavy (FRAME_CONFIG 2, eight thrusters) or the standard one (1, six)."""
 
 MOTORS = 8

@@ -1,14 +1,14 @@
 """Names for the array types used in annotations."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Ints: TypeAlias = NDArray[np.integer[Any]]
-Flags: TypeAlias = NDArray[np.bool_]
+type Floats = NDArray[np.floating[Any]]
+type Ints = NDArray[np.integer[Any]]
+type Flags = NDArray[np.bool_]
 
 # A structured array, and one of its elements. Kernels read the fields as attributes.
-Records: TypeAlias = Any
-Record: TypeAlias = Any
+type Records = Any
+type Record = Any

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
@@ -15,7 +15,7 @@ from reeftwin.core.errors import ReeftwinError, needing_extra
 from reeftwin.core.progress import note
 from reeftwin.core.workers import granted_cores
 
-Map: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+type Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 """Like `map`: the results come in the order of the items."""
 
 _CONNECTING_SECONDS = 10
@@ -41,7 +41,7 @@ def mapping_on(scheduler: str | None) -> Iterator[Map]:
             client = distributed.Client(
                 scheduler, timeout=_CONNECTING_SECONDS, set_as_default=False
             )
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise ReeftwinError(
                 f"{scheduler}: no Dask scheduler answers there; `dask scheduler` starts one"
             ) from None
@@ -66,7 +66,7 @@ def _map_on(
         ) from None
     except ImportError as error:
         raise ReeftwinError(f"{address}: install {error.name} on every worker") from None
-    except (distributed.comm.CommClosedError, distributed.client.FutureCancelledError):
+    except distributed.comm.CommClosedError, distributed.client.FutureCancelledError:
         raise ReeftwinError(f"{address}: the scheduler was lost; run the command again") from None
 
 

@@ -10,14 +10,14 @@ from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self
 
 import pydantic
 
 import reeftwin
 from reeftwin.core.errors import ReeftwinError
 
-PathLike: TypeAlias = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 _RECORDED_LIBRARIES = ("mujoco", "numba", "numpy", "optuna", "scipy", "stable-baselines3", "torch")
 

@@ -4,12 +4,10 @@ import hashlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import platformdirs
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @cache
@@ -26,7 +24,7 @@ def _cache_folder() -> str:
     return str(Path(root, "kernels", digest.hexdigest()[:16]))
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile `function` on its first call. It releases the GIL, and can't allocate arrays.
 
     Leaving out numba's reference counts lets threads share arrays without contending for them.

@@ -99,7 +99,7 @@ def _simplified(corners: Floats) -> tuple[Floats, Ints]:
             faces = np.unique(np.take_along_axis(faces, turns % 3, axis=1), axis=0)
             if len(faces) <= MOST_TRIANGLES:
                 return vertices, faces
-        cell = max(cell * 1.25, corners.max() / 200)
+        cell = max(cell * 1.25, float(corners.max()) / 200)
 
 
 def _keys(cells: Floats) -> Ints:

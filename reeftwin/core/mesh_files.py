@@ -27,7 +27,7 @@ def read_triangles(path: Path) -> Floats:
         corners = np.asarray_chkfinite(parse(path.read_bytes()), dtype=float).reshape(-1, 3, 3)
     except OSError as error:
         raise ReeftwinError(f"{path}: {error.strerror}") from None
-    except (ValueError, IndexError, OverflowError):
+    except ValueError, IndexError, OverflowError:
         raise ReeftwinError(f"{path}: damaged, or not an {path.suffix[1:].upper()} file") from None
     if not len(corners):
         raise ReeftwinError(f"{path}: holds no triangles")

@@ -17,5 +17,5 @@ def unpacked(text: str, columns: int, what: str) -> Ints:
     try:
         data = zlib.decompress(base64.b64decode(text, validate=True))
         return np.frombuffer(data, "<i2").reshape(-1, columns).astype(np.int64)
-    except (ValueError, zlib.error):
+    except ValueError, zlib.error:
         raise ValueError(f"the stored {what} is damaged") from None

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
 
 
 class Shown:
-    def sections(self) -> list["Section"]:
+    def sections(self) -> list[Section]:
         """What a notebook shows of it. Each has its `figure`, and its numbers as a DataFrame."""
         raise NotImplementedError
 

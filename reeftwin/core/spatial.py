@@ -1,13 +1,13 @@
 """Vectors and unit quaternions (scalar first) as tuples, which kernels keep in registers."""
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 from reeftwin.core.arrays import Floats
 from reeftwin.core.jit import kernel
 
-Vector: TypeAlias = tuple[float, float, float]
-Quaternion: TypeAlias = tuple[float, float, float, float]
+type Vector = tuple[float, float, float]
+type Quaternion = tuple[float, float, float, float]
 
 ZERO = (0.0, 0.0, 0.0)
 UP = (0.0, 0.0, 1.0)

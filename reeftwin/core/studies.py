@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import optuna
@@ -21,7 +21,7 @@ from reeftwin.core.errors import ReeftwinError, needing_extra
 from reeftwin.core.files import PathLike
 from reeftwin.core.progress import Advance
 
-Storage: TypeAlias = sqlalchemy.URL | None
+type Storage = sqlalchemy.URL | None
 """None is the memory."""
 
 _FAILURES = (sqlalchemy.exc.SQLAlchemyError, optuna.exceptions.StorageInternalError)
@@ -51,7 +51,7 @@ def storage_for(url: str | None, result: PathLike | None) -> Storage:
         return sqlalchemy.URL.create("sqlite", database=str(study_file(result)))
     try:
         parsed = sqlalchemy.make_url(url)
-    except (sqlalchemy.exc.ArgumentError, ValueError):
+    except sqlalchemy.exc.ArgumentError, ValueError:
         raise ReeftwinError(_URL_FORM) from None
     # With a second @, part of a password would be taken for the host, and shown.
     if url.count("@") > 1 or parsed.get_backend_name() not in ("postgresql", "postgres"):

@@ -1,7 +1,7 @@
 """Where the water, the walls and the obstacles are, in the motion-capture frame."""
 
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import pydantic
 import tomli_w
@@ -11,7 +11,7 @@ from reeftwin.core.files import PathLike, Settings, writing
 from reeftwin.core.mesh import Mesh, MeshFile
 from reeftwin.core.sea import Current, Seabed, SeabedFile
 
-Interval: TypeAlias = tuple[float, float]
+type Interval = tuple[float, float]
 
 # Each kind of object, and words that suggest it, in the order that they are tried:
 # "unhealthy coral" also holds "coral".
@@ -174,7 +174,9 @@ class Tank(Settings):
             draft.write_text(heading + values, encoding="utf-8")
 
     def _overlap(self, box: Box) -> tuple[list[float], list[float]]:
-        return list(map(max, self.water.low, box.low)), list(map(min, self.water.high, box.high))
+        return list(map(max, self.water.low, box.low, strict=True)), list(
+            map(min, self.water.high, box.high, strict=True)
+        )
 
 
 class _TankFile(Settings):

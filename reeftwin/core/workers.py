@@ -4,10 +4,6 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _granted: list[int] = []
 
@@ -16,7 +12,7 @@ def core_count() -> int:
     """The cores that this process may use, which in a container can be fewer than the machine's."""
     if _granted:
         return _granted[-1]
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 @contextmanager
@@ -29,7 +25,7 @@ def granted_cores(count: int) -> Iterator[None]:
         _granted.pop()
 
 
-def in_threads(
+def in_threads[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None
 ) -> list[Result]:
     """Map a function that releases the GIL, as kernels do, over `items`, keeping their order."""

@@ -128,7 +128,7 @@ class Quality(Shown):
         )
         return table.rename(columns={"rate": "rate (Hz)", "longest_gap": "longest gap (s)"})
 
-    def sections(self) -> list["Section"]:
+    def sections(self) -> list[Section]:
         from reeftwin.datasets.timeline import run_sections
 
         return run_sections(self)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import pandas as pd
 import pydantic
@@ -141,7 +141,7 @@ class Run(Shown):
             )
         return merged
 
-    def sections(self) -> list["Section"]:
+    def sections(self) -> list[Section]:
         from reeftwin.datasets.quality import check  # It builds on this module.
 
         return check(self).sections()
@@ -184,7 +184,7 @@ def load_run(run: Run | PathLike) -> Run:
 def _read_stream(path: Path) -> pd.DataFrame:
     try:
         table = pd.read_parquet(path)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise ReeftwinError(f"{path}: damaged, or not a Parquet file") from None
     missing = [name for name in ("time", *COLUMNS[path.stem]) if name not in table]
     if missing:
@@ -192,7 +192,7 @@ def _read_stream(path: Path) -> pd.DataFrame:
     return table
 
 
-Runs: TypeAlias = Run | PathLike | Iterable[Run | PathLike]
+type Runs = Run | PathLike | Iterable[Run | PathLike]
 
 
 def load_runs(runs: Runs) -> list[Run]:

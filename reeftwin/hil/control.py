@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import TypeVar
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -33,8 +32,6 @@ from reeftwin.hil.safety.watchdog import Watchdog
 from reeftwin.twin import Twin
 from reeftwin.twin.autopilot import PERIOD, SETPOINT, Autopilot, Limits
 from reeftwin.twin.estimator import Estimator
-
-Result = TypeVar("Result")
 
 CENTRED: Floats = np.zeros(len(STICKS))
 
@@ -183,7 +180,9 @@ class Control:
             if abs(self.pose[2] - height) > 0.03 or np.abs(self.motion[:3]).max() > 0.05:
                 calm_since = self.now
 
-    def coast_through(self, work: Callable[[], Result], sticks: Callable[[], Floats]) -> Result:
+    def coast_through[Result](
+        self, work: Callable[[], Result], sticks: Callable[[], Floats]
+    ) -> Result:
         """Do slow `work` in another thread, while `sticks` are sent and the watch is kept."""
         future = in_background(work)
         while not future.done():
@@ -303,7 +302,7 @@ class Control:
         return False
 
 
-def in_background(work: Callable[[], Result]) -> Future[Result]:
+def in_background[Result](work: Callable[[], Result]) -> Future[Result]:
     """In a daemon thread, since work that has stalled must not keep the program from ending."""
     future: Future[Result] = Future()
 

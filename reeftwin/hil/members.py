@@ -57,4 +57,4 @@ def members_of(
     for listed in (vehicles, by_gps, names):
         if twice := [each for each in listed if listed.count(each) > 1]:
             raise ReeftwinError(f"{twice[0]} is given for two vehicles")
-    return list(map(Member, vehicles, positions, names))
+    return list(map(Member, vehicles, positions, names, strict=True))

@@ -13,7 +13,7 @@ def path_error(flown: Floats, intended: Floats) -> dict[str, float]:
     points, paths = (
         np.atleast_2d((each[..., 0] + 1j * each[..., 1]).T) for each in (flown, intended)
     )
-    distances = 1000 * np.concatenate(list(map(_distances, points, paths)))
+    distances = 1000 * np.concatenate(list(map(_distances, points, paths, strict=True)))
     median, p95, largest = np.percentile(distances, [50, 95, 100]).tolist()
     return {"median": median, "p95": p95, "max": largest}
 

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,10 +15,8 @@ from reeftwin.datasets.telemetry.mavlink_messages import collect, to_readings
 from reeftwin.datasets.telemetry.streams import to_tables
 from reeftwin.hil.links.positions import Sample
 
-Item = TypeVar("Item")
 
-
-def drain(inbox: deque[Item]) -> list[Item]:
+def drain[Item](inbox: deque[Item]) -> list[Item]:
     """Safe while another thread appends."""
     return [inbox.popleft() for _ in range(len(inbox))]
 

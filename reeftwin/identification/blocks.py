@@ -68,7 +68,7 @@ class Block:
 def cut_blocks(runs: Sequence[Run], left_out: Sequence[dict[str, Floats]]) -> list[Block]:
     """`left_out` has each run's unusable spans, by cause."""
     spans = [_usable(run, causes) for run, causes in zip(runs, left_out, strict=True)]
-    total = sum(np.diff(each).sum() for each in spans)
+    total = sum(float(np.diff(each).sum()) for each in spans)
     length = max(total / _BLOCKS, min(_SHORTEST_BLOCK, total / FOLDS), FREE_START.seconds)
     blocks = []
     for index, (run, usable) in enumerate(zip(runs, spans, strict=True)):
@@ -95,7 +95,9 @@ def cut_block(signals: Signals, run: int, cut: Cut, pieces: Floats, overlap: flo
     """
     spare = np.diff(pieces)[:, 0] - cut.seconds
     counts = np.where(spare < 0, 0, np.ceil(spare * overlap / cut.seconds + 0.7)).astype(int)
-    wanted = np.concatenate(list(map(np.linspace, pieces[:, 0], pieces[:, 0] + spare, counts)))
+    wanted = np.concatenate(
+        list(map(np.linspace, pieces[:, 0], pieces[:, 0] + spare, counts, strict=True))
+    )
     times, ends = signals.pose_times, np.repeat(pieces[:, 1], counts)
     first = np.minimum(np.searchsorted(times, wanted - 1e-6), len(times) - 1)
     starts = times[first]

@@ -7,7 +7,7 @@ for at every step and projected out of the Jacobian, so the unknowns don't grow 
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self, TypeAlias, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
@@ -21,8 +21,7 @@ from reeftwin.identification.unknowns import Unknowns
 from reeftwin.twin.history import Structure
 from reeftwin.twin.thrusters import MOUNTS
 
-Result = TypeVar("Result")
-Scales: TypeAlias = dict[Cut, Floats]
+type Scales = dict[Cut, Floats]
 """The median size of the position and the attitude error at each check."""
 
 SMALLEST_ERROR = 1e-4
@@ -169,7 +168,7 @@ class Problem:
         hessian[np.diag_indices_from(hessian)] *= 1 + 1e-13  # Or rounding could make it indefinite.
         return hessian[np.ix_(self.free, self.free)], gradient[self.free]
 
-    def each(self, work: Callable[[Block], Result]) -> list[Result]:
+    def each[Result](self, work: Callable[[Block], Result]) -> list[Result]:
         return in_threads(work, self.blocks, self.workers)
 
     def weights(self, block: Block, estimate: Estimate, scales: Scales) -> Floats:
@@ -259,7 +258,7 @@ class Problem:
     def _cost(self, estimate: Estimate, scales: Scales) -> float:
         surprise = estimate.point - self.unknowns.centre
         return float(surprise @ self.unknowns.precision @ surprise / 2) + sum(
-            3 * self._share(block) * _losses(estimate.sizes[block], scales[block.cut]).sum()
+            3 * self._share(block) * float(_losses(estimate.sizes[block], scales[block.cut]).sum())
             for block in self.blocks
         )
 

@@ -63,13 +63,13 @@ class Gap(Shown):
         """Those that the twin has seen, on which its gap flatters it."""
         return [run.name for run in self.runs if run.digest in self.twin.fitted_on]
 
-    def relative_to(self, other: "Gap") -> float:
+    def relative_to(self, other: Gap) -> float:
         """Its errors over another twin's on the same windows, as a geometric mean."""
         columns = ["position_error_mm", "attitude_error_deg"]
         ours, theirs = (each.windows[columns].to_numpy() + _NEGLIGIBLE for each in (self, other))
         return float(np.exp(np.log(ours / theirs).mean()))
 
-    def on(self, names: Collection[str]) -> "Gap | None":
+    def on(self, names: Collection[str]) -> Gap | None:
         """On some of its runs, or None if they have no windows."""
         runs = [run for run in self.runs if run.name in names]
         windows = self.windows[self.windows["run"].isin(names)]
@@ -80,7 +80,7 @@ class Gap(Shown):
             else None
         )
 
-    def on_unseen_runs(self) -> "Gap | None":
+    def on_unseen_runs(self) -> Gap | None:
         return self.on({run.name for run in self.runs}.difference(self.fitted_runs))
 
     def summary(self) -> dict[str, Any]:

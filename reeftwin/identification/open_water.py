@@ -77,7 +77,7 @@ class Shots(NamedTuple):
     middle: Floats
     """The run's mean position."""
 
-    def only(self, windows: Ints) -> "Shots":
+    def only(self, windows: Ints) -> Shots:
         by_window = ("pwm", "voltage", "start_pose", "start_motion", "check_steps", "check_poses")
         return self._replace(**{name: getattr(self, name)[windows] for name in by_window})
 

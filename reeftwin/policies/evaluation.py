@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,7 @@ from reeftwin.policies.video import Film, check_video_output, filming
 from reeftwin.twin import Twin, load_twin
 from reeftwin.twin.plant import Layout
 
-Driver: TypeAlias = Callable[[Episodes], Floats]
+type Driver = Callable[[Episodes], Floats]
 
 DEFAULT_EPISODES = 200
 
@@ -224,4 +224,4 @@ def roll_out(
             running &= ~ended
             advance(int(ended.sum()))
     paths = [path[:steps] for path, steps in zip(np.stack(poses, axis=1), lengths, strict=False)]
-    return Rollouts(pd.DataFrame(metrics), list(map(Track, paths, charts)))
+    return Rollouts(pd.DataFrame(metrics), list(map(Track, paths, charts, strict=True)))

@@ -1,6 +1,6 @@
 """The networks that a policy can be. Each has `decide`, which gives its most likely action."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import pydantic
@@ -17,7 +17,7 @@ from torch.nn.functional import conv2d
 from reeftwin.core.files import Settings
 from reeftwin.policies.attention import ActorAndCritic, perceptron
 
-Algorithm: TypeAlias = Literal["ppo", "sac", "ippo", "mappo", "ab-mappo", "dqn", "a2c"]
+type Algorithm = Literal["ppo", "sac", "ippo", "mappo", "ab-mappo", "dqn", "a2c"]
 
 CENTRAL_CRITICS = ("mappo", "ab-mappo")
 TEAM_ALGORITHMS = ("ippo", *CENTRAL_CRITICS)
@@ -181,8 +181,8 @@ class Pupil(nn.Module):
         return self.hidden(torch.cat([features, memory], dim=-1)).relu()
 
 
-Remembering: TypeAlias = Pupil | GruNetwork
-Network: TypeAlias = PpoNetwork | SacNetwork | DqnNetwork | Remembering
+Remembering = Pupil | GruNetwork
+type Network = PpoNetwork | SacNetwork | DqnNetwork | Remembering
 
 
 def network_for(

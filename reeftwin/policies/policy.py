@@ -169,7 +169,7 @@ def load_policy(policy: Policy | PathLike) -> Policy:
         network.load_state_dict(weights)
     try:
         curve = pd.read_csv(folder / CURVE_FILE).astype(CURVE_COLUMNS)
-    except (OSError, ValueError, KeyError):  # It flies just as well without.
+    except OSError, ValueError, KeyError:  # It flies just as well without.
         curve = pd.DataFrame()
     return Policy(info, Twin.read(folder / TWIN_FILE), network, curve)
 
@@ -185,7 +185,7 @@ def reading_tensors(path: Path) -> Iterator[dict[str, torch.Tensor]]:
     try:
         with np.load(path, allow_pickle=False) as arrays:
             yield {name: torch.from_numpy(np.asarray_chkfinite(arrays[name])) for name in arrays}
-    except (OSError, EOFError, TypeError, ValueError, RuntimeError, zipfile.BadZipFile):
+    except OSError, EOFError, TypeError, ValueError, RuntimeError, zipfile.BadZipFile:
         raise ReeftwinError(f"{path}: missing, damaged, or not this policy's weights") from None
 
 

@@ -111,7 +111,7 @@ def carry_out(order: Order, out: PathLike | None, device: str, force: bool) -> P
             with logs as journal.tensorboard:
                 policy = training.run(processor)
             unfinished.finish(policy)
-        except (KeyboardInterrupt, MemoryError, OSError, ReeftwinError):
+        except KeyboardInterrupt, MemoryError, OSError, ReeftwinError:
             if training.is_worth_keeping and unfinished.folder.exists():
                 journal.checkpoint()
                 note(f"Kept {unfinished.checkpoint}. The same command goes on from there.")

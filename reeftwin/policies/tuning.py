@@ -5,7 +5,7 @@ import hashlib
 import itertools
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import optuna
 import pandas as pd
@@ -27,7 +27,7 @@ from reeftwin.policies.recipe import Recipe
 from reeftwin.policies.tasks import task_named, with_task
 from reeftwin.policies.training import carry_out
 
-_Range: TypeAlias = FloatDistribution | IntDistribution
+type _Range = FloatDistribution | IntDistribution
 
 TRIALS = 24
 

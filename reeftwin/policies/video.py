@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
-from typing import TypeAlias
 
 import av
 import numpy as np
@@ -21,7 +20,7 @@ from reeftwin.twin.camera import CLASSES, Camera, CameraSettings, clear_water, s
 from reeftwin.twin.camera.shapes import BOX, PLANE
 from reeftwin.twin.scene import Scene
 
-Film: TypeAlias = Callable[[Episodes], None]
+type Film = Callable[[Episodes], None]
 """Adds a frame of the first world."""
 
 _WIDTH, _HEIGHT = 960, 540

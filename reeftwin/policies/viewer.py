@@ -76,7 +76,7 @@ class _Window:
 
     @classmethod
     @contextmanager
-    def opened(cls, world: Episodes, vehicle: Twin) -> Iterator["_Window"]:
+    def opened(cls, world: Episodes, vehicle: Twin) -> Iterator[_Window]:
         _require_display()
         import mujoco.viewer  # Nothing else needs OpenGL.
 

@@ -1,16 +1,13 @@
 """How far a vehicle drifts with its motors off."""
 
 import math
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from reeftwin.core.arrays import Floats
 from reeftwin.twin.hydrodynamics import total_mass
 from reeftwin.twin.parameters import LINEAR
 from reeftwin.twin.twin import Twin
-
-Speed = TypeVar("Speed", float, Floats)
 
 _LOW_DRAGS = {"quadratic_drag": (50.0, 75.0, 95.0), "linear_drag": (6.0, 6.0, 16.0)}
 _LEAST_LINEAR_DRAG = 5.0  # Under quadratic drag alone a vehicle would creep on for ever.
@@ -24,7 +21,7 @@ class Coasting(NamedTuple):
     linear: float
     quadratic: float
 
-    def distance(self, speed: Speed) -> Speed:
+    def distance[Speed: (float, Floats)](self, speed: Speed) -> Speed:
         return self.mass / self.quadratic * np.log1p(self.quadratic * speed / self.linear)
 
     def speed(self, distance: float) -> float:
@@ -59,5 +56,5 @@ def coasting_of(twin: Twin) -> tuple[Coasting, Coasting]:
     masses = np.array(total_mass(vehicle))
     if not twin.has_measured("added_mass.surge", "added_mass.sway"):
         masses[:2] *= _UNKNOWN_MASS
-    surge, sway, heave = map(Coasting, *(each.tolist() for each in (masses, *drags)))
+    surge, sway, heave = map(Coasting, *(each.tolist() for each in (masses, *drags)), strict=True)
     return max(surge, sway, key=lambda axis: axis.distance(0.3)), heave

@@ -7,16 +7,20 @@ import math
 import os
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 from unittest import mock
 
 import numpy as np
 
+from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.tank import Tank
 from reeftwin.twin.hydrodynamics import HULL
 from reeftwin.twin.thrusters import MOUNTS
 from reeftwin.twin.twin import Twin
 
+if not find_spec("dm_control"):
+    raise ReeftwinError("the installation lacks its last step: pip install --no-deps dm_control")
 # dm_control looks for OpenGL as it is imported, and warns where there is no display.
 with mock.patch.dict(os.environ, MUJOCO_GL=os.environ.get("MUJOCO_GL", "disable")):
     from dm_control import mjcf

@@ -5,7 +5,6 @@ all derive from `PARAMETERS`. Positions are from the centre of gravity, forward-
 """
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +12,7 @@ from numpy.typing import ArrayLike
 from reeftwin.core.ardusub import MOTORS
 from reeftwin.core.arrays import Flags, Floats, Records
 
-Value: TypeAlias = float | tuple[float, ...]
+type Value = float | tuple[float, ...]
 
 XYZ = ("x", "y", "z")
 LINEAR = ("surge", "sway", "heave")

@@ -46,7 +46,7 @@ class Step(Settings):
             raise ValueError(f"the height is over {_LARGEST_CLIMB:g} m from the path")
         return self
 
-    def at_rest(self) -> "Step":
+    def at_rest(self) -> Step:
         still = {"surge": 0.0, "sway": 0.0, "yaw_rate": 0.0, "push": (0.0,) * 6}
         return self.model_copy(update={**still, "height": self.position[2]})
 

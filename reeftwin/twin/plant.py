@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -19,7 +19,7 @@ from reeftwin.twin.sensors import Noise, Sensors
 from reeftwin.twin.simulation import LONGEST_DELAY, Simulation
 from reeftwin.twin.twin import Twin
 
-Snapshot: TypeAlias = tuple[list[Floats], list[np.ndarray]]
+type Snapshot = tuple[list[Floats], list[np.ndarray]]
 
 _REBOUND_SECONDS = 1.0  # Contacts closer together than this are one collision.
 _HULLS_MEET = math.hypot(*HULL) + 0.05

@@ -98,13 +98,13 @@ class Twin(Document, Shown):
         record = as_records(np.ascontiguousarray(vector))
         return self.with_parameters(**{name: _plain(record[name]) for name in self.parameters})
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """By parameter: `value`, the 95% interval's `low` and `high`, `unit` and `standing`."""
         from reeftwin.twin.standing import parameter_frame  # It builds on this module.
 
         return parameter_frame(self)
 
-    def sections(self) -> list["Section"]:
+    def sections(self) -> list[Section]:
         from reeftwin.twin.sections import twin_sections
 
         return list(twin_sections(self))

@@ -54,7 +54,7 @@ def demo(out: PathLike = "reeftwin-demo", *, seconds: float = 120, steps: int = 
     note("4/4 Flying both on the hidden vehicle")
     flights = [evaluate(policy, twin=hidden) for policy in policies]
     gaps = found.gaps["validation"]
-    columns = map(_column, gaps, flights)
+    columns = map(_column, gaps, flights, strict=False)
     table = pd.DataFrame(dict(zip(("before", "after"), columns, strict=True)))
     sections = [
         Section(

@@ -26,7 +26,10 @@ def responses(frame, seed, wirings, ballast=0.0):
         gyro = simulation.motion[:, 0, 3:] + rng.normal(0, 0.005, (len(wirings), 3))
         felt.append(np.hstack([gyro, attitude.inv().apply([0, 0, 1.0])]))
         holding = map(
-            pulses.holding_sticks, simulation.pose[:, 0, 2] - level, simulation.motion[:, 0, 2]
+            pulses.holding_sticks,
+            simulation.pose[:, 0, 2] - level,
+            simulation.motion[:, 0, 2],
+            strict=False,
         )
         sent.append(pulses.pulse_sticks(time) + np.array(list(holding)))
         simulation.step(1500 + ((mix(sent[-3], frame) - 1500) * wirings)[:, None])

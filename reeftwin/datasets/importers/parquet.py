@@ -32,6 +32,6 @@ def read(path: Path, hints: Hints) -> Recording:
                 for batch in file.iter_batches(columns=columns)
             )
             cells = read_cells(source, batches)
-    except (OSError, UnicodeError, pa.ArrowException):
+    except OSError, UnicodeError, pa.ArrowException:
         raise ReeftwinError(f"{path}: the Parquet file is damaged or cut off") from None
     return to_recording(cells, column_map)

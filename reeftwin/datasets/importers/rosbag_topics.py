@@ -89,9 +89,9 @@ class _Collector:
     decode: Callable[[bytes], Any]
     take: Callable[[Any], Any]
     labelled: bool
-    received: "array[int]" = field(default_factory=lambda: array("q"))
-    stamps: "array[int]" = field(default_factory=lambda: array("q"))
-    values: "array[float]" = field(default_factory=lambda: array("d"))
+    received: array[int] = field(default_factory=lambda: array("q"))
+    stamps: array[int] = field(default_factory=lambda: array("q"))
+    values: array[float] = field(default_factory=lambda: array("d"))
     labels: list[str] = field(default_factory=list)
     first: Any = None
 
@@ -144,10 +144,10 @@ class Bag:
                 raise ReeftwinError(f"the bag is damaged: the messages of {name} are missing")
         return {name: collector.topic(name) for name, collector in collectors.items()}
 
-    def _connections_of(self, names: list[str]) -> "list[Connection]":
+    def _connections_of(self, names: list[str]) -> list[Connection]:
         return [c for c in self._connections if c.topic in names and _kind(c)]
 
-    def _decoder(self, connection: "Connection") -> Callable[[bytes], Any]:
+    def _decoder(self, connection: Connection) -> Callable[[bytes], Any]:
         """Only the types that are read get parsed, so that an odd one elsewhere does no harm."""
         from rosbags.interfaces import MessageDefinitionFormat
         from rosbags.typesys import Stores, get_types_from_msg, get_typestore
@@ -164,7 +164,7 @@ class Bag:
         return lambda data: deserialize(data, name)
 
 
-def _kind(connection: "Connection") -> str | None:
+def _kind(connection: Connection) -> str | None:
     return _TYPES[connection.msgtype][0] if connection.msgtype in _TYPES else None
 
 
@@ -181,7 +181,7 @@ def open_bag(path: Path, storage: str) -> Iterator[Bag]:
             yield Bag(reader, ros1)
         finally:
             reader.close()
-    except (ReeftwinError, MemoryError):
+    except ReeftwinError, MemoryError:
         raise
     # Damage surfaces as the errors of SQLite, struct, zstd, lz4 and YAML, which share no base.
     except Exception as error:

@@ -1,18 +1,18 @@
 """Messages of one kind, as an array for each field."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from reeftwin.core.arrays import Flags, Floats, Ints
 
-Fields: TypeAlias = dict[str, NDArray[Any]]
+type Fields = dict[str, NDArray[Any]]
 """Besides their own fields, messages have `order`, which rises through the log, and perhaps
 `received`, the recorder's clock in seconds. `clock.stamp` adds `time`, `raw_time` and `boot`."""
 
-Messages: TypeAlias = Mapping[str, Fields]
+type Messages = Mapping[str, Fields]
 """By the message's name."""
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
@@ -36,7 +36,7 @@ class Reading:
         return type(self)(*(values[rows] for values in vars(self).values()))
 
 
-Readings: TypeAlias = dict[str, Reading]
+type Readings = dict[str, Reading]
 """By the stream that each becomes. The values are:
 
 | pwm | every output from the first, in µs; 0 if unused |

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -15,7 +14,7 @@ from reeftwin.core.progress import progress
 from reeftwin.datasets.limits import check_size
 from reeftwin.datasets.telemetry.fields import Fields, count, join
 
-Bytes: TypeAlias = NDArray[np.uint8]
+type Bytes = NDArray[np.uint8]
 
 BLOCK_BYTES = 4 * 2**20
 # More than the longest record of either format, with the header of the next.

@@ -64,7 +64,7 @@ class WaterLinked:
                 found = _AcousticPosition.model_validate_json(connection.getresponse().read(2**16))
         except OSError:
             raise ReeftwinError("nothing answers there") from None
-        except (ValueError, http.client.HTTPException):
+        except ValueError, http.client.HTTPException:
             raise ReeftwinError("its answer isn't a Water Linked position") from None
         if not found.position_valid:
             raise ReeftwinError("it has no valid position; check the locator and its channel")
@@ -99,7 +99,7 @@ class Nmea:
             lines = self._socket.recv(4096).decode("ascii", "replace").splitlines()
             sentence = next(pynmea2.parse(line, check=True) for line in lines if "GGA," in line)
             valid, latitude, longitude = sentence.is_valid, sentence.latitude, sentence.longitude
-        except (OSError, StopIteration, ValueError, TypeError):  # A damaged one is only a loss.
+        except OSError, StopIteration, ValueError, TypeError:  # A damaged one is only a loss.
             return None
         if not valid:
             raise ReeftwinError("its GGA sentences say that it has no fix")

@@ -33,7 +33,7 @@ def open_transport(url: str) -> Any:
         transport = mavutil.mavudp(f"{host}:{port}", input=listening)
         transport.port.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BYTES)
         return transport
-    except (ValueError, OverflowError):  # A host's name or a baud rate that can't be one.
+    except ValueError, OverflowError:  # A host's name or a baud rate that can't be one.
         raise _not_an_address(url) from None
     except OSError as error:
         if error.errno == errno.EADDRINUSE:

@@ -4,9 +4,8 @@ import heapq
 import itertools
 import time
 from collections.abc import Callable
-from typing import TypeAlias
 
-Action: TypeAlias = Callable[[], object]
+type Action = Callable[[], object]
 
 _MOST_BEHIND = 0.02
 

@@ -6,13 +6,12 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TypeAlias
 
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.hil.virtual_tank.agenda import Action
 
 HOST = "127.0.0.1"
-Address: TypeAlias = tuple[str, int]
+type Address = tuple[str, int]
 
 _DATAGRAMS_AT_ONCE = 64
 

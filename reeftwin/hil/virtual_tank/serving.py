@@ -73,7 +73,7 @@ class RunningTank:
             agenda.every(
                 1 / rate, lambda: basin.step([f.vehicle.pwm for f in firmwares], agenda.now)
             )
-            firmwares += map(self._firmware, range(settings.vehicles), ports)
+            firmwares += map(self._firmware, range(settings.vehicles), ports, strict=False)
         self._autopilot = autopilots[0]
         cameras = Cameras(settings, hidden, layout, basin.plants)
         qtm = QtmServer(network, mocap_port, agenda, journal, cameras)

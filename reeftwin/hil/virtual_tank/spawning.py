@@ -64,11 +64,11 @@ class SpawnedTank:
             time.sleep((end - now) / self.settings.speed)
         return now
 
-    def trace(self, since: float = 0.0, vehicle: int = 0) -> "pd.DataFrame":
+    def trace(self, since: float = 0.0, vehicle: int = 0) -> pd.DataFrame:
         """A row for each step of the plant, with the columns of `TRACE_COLUMNS`."""
         return _table(self._ask("trace", since, vehicle), TRACE_COLUMNS)
 
-    def events(self) -> "pd.DataFrame":
+    def events(self) -> pd.DataFrame:
         """The `time` and `text` of each event."""
         return _table(self._ask("events"), {"time": float, "text": str})
 
@@ -80,7 +80,7 @@ class SpawnedTank:
             with self._lock:
                 self._connection.send(request)
                 answer = self._connection.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise ReeftwinError("the virtual tank's process has ended") from None
         if isinstance(answer, ReeftwinError):
             raise answer
@@ -103,7 +103,7 @@ def spawn_tank(settings: TankSettings | None = None) -> Iterator[SpawnedTank]:
         process.join(_STOP_SECONDS)
 
 
-def _table(rows: Any, columns: dict[str, Any]) -> "pd.DataFrame":
+def _table(rows: Any, columns: dict[str, Any]) -> pd.DataFrame:
     import pandas as pd  # The child has no use for it, and starts sooner without.
 
     return pd.DataFrame(rows, columns=list(columns)).astype(columns)

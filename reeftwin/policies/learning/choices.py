@@ -94,8 +94,8 @@ class Choices(NamedTuple):
     def completed(self) -> Self:
         if self.obs not in (None, "state", "camera"):
             raise ReeftwinError(f"no observation is named {self.obs!r}; the choices: state, camera")
-        if self.algo not in (None, *get_args(Algorithm)):
-            names = ", ".join(get_args(Algorithm))
+        if self.algo not in (None, *get_args(Algorithm.__value__)):
+            names = ", ".join(get_args(Algorithm.__value__))
             raise ReeftwinError(f"no algorithm is named {self.algo!r}; the choices: {names}")
         kind = task_named(self.task)
         usual = {name: kind.Settings.model_fields[name].default for name in self.settings}

@@ -33,7 +33,7 @@ class Round(NamedTuple):
     going_on: Tensor
     timed_out: Tensor
 
-    def of_rows(self, rows: Tensor, device: torch.device) -> "Round":
+    def of_rows(self, rows: Tensor, device: torch.device) -> Round:
         return Round._make(each_array(lambda each: each[:, rows].to(device), part) for part in self)
 
 

@@ -4,7 +4,7 @@ import re
 import runpy
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import gymnasium
 
@@ -15,9 +15,6 @@ from reeftwin.policies.tasks.nursery import Nursery
 from reeftwin.policies.tasks.survey import Survey
 from reeftwin.policies.tasks.task import Task, TaskSettings
 
-Kind = TypeVar("Kind", bound=type[Task])
-Result = TypeVar("Result")
-
 TASKS: dict[str, type[Task]] = {}
 
 _BUILT_IN: dict[str, type[Task]] = {"coral": Coral, "nursery": Nursery, "survey": Survey}
@@ -25,7 +22,7 @@ _BUILT_IN: dict[str, type[Task]] = {"coral": Coral, "nursery": Nursery, "survey"
 __all__ = ["TASKS", "Task", "TaskSettings", "load_tasks", "register", "task_named", "with_task"]
 
 
-def register(name: str) -> Callable[[Kind], Kind]:
+def register[Kind: type[Task]](name: str) -> Callable[[Kind], Kind]:
     """Make a class the task `name`, such as `station`, and Gymnasium's `reeftwin/Station-v0`."""
     if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", name):
         raise ReeftwinError(f"{name!r}: name a task in lower-case letters, digits and hyphens")
@@ -52,7 +49,7 @@ def load_tasks(path: PathLike) -> None:
     runpy.run_path(str(path))
 
 
-def with_task(name: str, job: Callable[..., Result]) -> Callable[..., Result]:
+def with_task[Result](name: str, job: Callable[..., Result]) -> Callable[..., Result]:
     """`job`, for a process that may not have the task `name`, such as a cluster's worker."""
     kind = task_named(name)
 

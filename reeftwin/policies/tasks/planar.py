@@ -2,7 +2,6 @@
 
 import math
 import random
-from typing import TypeAlias
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from reeftwin.core.spatial import clamp, levelled, quaternion
 from reeftwin.core.tank import Tank
 from reeftwin.twin.hydrodynamics import HULL
 
-Agent: TypeAlias = tuple[int, int]
+type Agent = tuple[int, int]
 """Its world, and its place in the team."""
 
 _WALLS = 4

@@ -62,7 +62,7 @@ class Buffers(NamedTuple):
     transmission: Floats
 
     @classmethod
-    def for_lens(cls, lens: Lens) -> "Buffers":
+    def for_lens(cls, lens: Lens) -> Buffers:
         nearness, facing = np.zeros((2, len(lens.lengths)), np.float32)
         shape = np.zeros(len(lens.lengths), np.int32)
         return cls(nearness, facing, shape, np.empty((_RANGE_STEPS, 3), np.float32))

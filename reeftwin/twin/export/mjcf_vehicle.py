@@ -58,7 +58,7 @@ def _add_inertia(hull: Element, twin: Twin) -> None:
     for name, axis, mass in zip("xyz", np.eye(3), masses, strict=True):
         add(hull, "joint", name=name, type="slide", axis=axis, armature=mass)
     # MuJoCo refuses a lopsided inertia, so pad every axis and take it back as armature.
-    padding = max(2 * water.max() - water.sum(), 0.0) + _SPECK
+    padding = max(float(2 * water.max() - water.sum()), 0.0) + _SPECK
     add(hull, "joint", name="attitude", type="ball", armature=-padding)
     remark(hull, "The water that turns with the hull.")
     body = add(hull, "body", name="added_inertia")

@@ -39,7 +39,7 @@ def drags(twin: Twin) -> list[Drag]:
     axes[:3, 3:] = np.cross(centres, np.eye(3))
     linear = np.append(vehicle["linear_drag"], vehicle["linear_spin_drag"])
     quadratic = np.append(vehicle["quadratic_drag"], vehicle["quadratic_spin_drag"])
-    return list(map(Drag, AXES, axes, linear, quadratic))
+    return list(map(Drag, AXES, axes, linear, quadratic, strict=False))
 
 
 def thrusters(twin: Twin) -> list[Thruster]:

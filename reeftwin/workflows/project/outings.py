@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import unused_path
@@ -17,8 +17,6 @@ from reeftwin.twin.plan import Plan, load_plan
 from reeftwin.workflows.project.intake import purpose_of, take_in_runs
 from reeftwin.workflows.project.lab import Lab
 from reeftwin.workflows.project.ledger import Flown, Round, stem_of
-
-Outing = TypeVar("Outing", Recorded, Flight)
 
 _VIRTUAL_ATTEMPTS = 3  # A busy computer can trip the watchdog, and no real vehicle is at stake.
 
@@ -86,7 +84,9 @@ def _plan(lab: Lab) -> Plan | None:
     return plan
 
 
-def _go_out(lab: Lab, name: str, outing: Callable[..., Outing], confirm: Confirm) -> Outing:
+def _go_out[Outing: (Recorded, Flight)](
+    lab: Lab, name: str, outing: Callable[..., Outing], confirm: Confirm
+) -> Outing:
     def go(**links: Any) -> Outing:
         gc.collect()  # Or a fit's garbage could stall the control loop.
         result = outing(out=unused_path(lab.run_folder(name), lab.ledger.runs), **links)

@@ -1,7 +1,7 @@
 """Where the stations, the store and the obstacles stand."""
 
 import math
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from reeftwin.core.tank import Box, Tank
 from reeftwin.policies.tasks.planar import room_at
 from reeftwin.twin.hydrodynamics import HULL_RADIUS
 
-Place: TypeAlias = tuple[float, float]
+type Place = tuple[float, float]
 
 _FROM_WALLS = 1.0
 _PILLAR_RADIUS, _ROOM_FOR_A_PILLAR = 0.2, 2.0
