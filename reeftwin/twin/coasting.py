@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reeftwin.core.arrays import Floats
 from reeftwin.twin.hydrodynamics import total_mass
 from reeftwin.twin.parameters import LINEAR
 from reeftwin.twin.twin import Twin
