@@ -17,7 +17,7 @@ WAYS = {
     "nursery-ab-mappo": ("nursery", "--algo ab-mappo", 3),
     "nursery-mappo": ("nursery", "--algo mappo", 3),
     "nursery-ippo": ("nursery", "--algo ippo", 3),
-    "survey": ("survey", "", 1),
+    "survey": ("survey", "", 3),
     "survey-reef": ("survey", "--reef --dof 6 --steps 2000000", 1),
     "survey-dqn": ("survey", "--algo dqn --steps 3000000", 1),
     "survey-a2c": ("survey", "--algo a2c --discrete --steps 6000000", 1),

@@ -20,9 +20,12 @@ from reeftwin.cli import (
     import_,
     init,
     loop,
+    perceive,
     record,
     status,
+    synthesize,
     tank,
+    teleop,
     train,
     tune,
     view,
@@ -54,12 +57,15 @@ _COMMANDS = (
     evaluate,
     compare,
     view,
+    teleop,
     export,
     fly,
     virtual_tank,
+    synthesize,
 )
 for module in _COMMANDS:
     app.command(module.__name__.rpartition(".")[2].rstrip("_").replace("_", "-"))(module.command)
+app.add_typer(perceive.app, name="perceive")
 
 
 @app.callback()

@@ -3,7 +3,16 @@ from typing import Annotated
 
 import typer
 
-from reeftwin.cli.options import Episodes, FlownTank, FlownTwin, Force, Json, Scheduler, Seed
+from reeftwin.cli.options import (
+    Episodes,
+    FlownTank,
+    FlownTwin,
+    Force,
+    Json,
+    Perception,
+    Scheduler,
+    Seed,
+)
 from reeftwin.cli.output import print_json, print_table
 
 
@@ -13,6 +22,7 @@ def command(
     tank: FlownTank = None,
     episodes: Episodes = 200,
     seed: Seed = 0,
+    perception: Perception = None,
     scheduler: Scheduler = None,
     plot: Annotated[
         Path | None,
@@ -35,6 +45,7 @@ def command(
         tank=tank,
         episodes=episodes,
         seed=seed,
+        perception=perception,
         scheduler=scheduler,
         plot=plot,
         video=video,

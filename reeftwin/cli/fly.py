@@ -4,12 +4,14 @@ from typing import Annotated
 import typer
 
 from reeftwin.cli.options import (
+    VIDEOS,
     Configuration,
     Force,
     Json,
     LowVoltage,
     Mix,
     Mocaps,
+    Perception,
     SystemId,
     Vehicles,
     Yes,
@@ -24,6 +26,8 @@ def command(
     mocap: Mocaps,
     tank: Annotated[Path, typer.Option(metavar="TANK.toml", help="The walls and the objects.")],
     out: Annotated[Path, typer.Option(metavar="RUN", help="The folder to write.")],
+    perception: Perception = None,
+    camera: Annotated[list[str] | None, typer.Option(metavar="SOURCE", help=VIDEOS)] = None,
     configuration: Configuration = None,
     mix_configurations: Mix = False,
     system_id: SystemId = 255,
@@ -43,6 +47,8 @@ def command(
         mocap,
         tank,
         out,
+        perception=perception,
+        camera=camera or (),
         configuration=configuration,
         mix_configurations=mix_configurations,
         system_id=system_id,

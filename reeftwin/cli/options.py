@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -43,7 +43,8 @@ FlownTank = Annotated[
 ]
 Episodes = Annotated[int, typer.Option(min=1, metavar="N", help="New layouts to try.")]
 TaskName = Annotated[
-    str, typer.Argument(metavar="TASK", help="coral, nursery, survey, or one from --tasks.")
+    str,
+    typer.Argument(metavar="TASK", help="coral, nursery, survey, cleanup, or one from --tasks."),
 ]
 TrainingTwin = Annotated[
     str | None,
@@ -56,11 +57,16 @@ Algo = Annotated[
     str | None,
     typer.Option(
         metavar="NAME",
-        help="ppo, sac, dqn or a2c; for a team also ippo, mappo or ab-mappo. "
+        help="ppo, sac, dqn, a2c or bc; for a team also ippo, mappo or ab-mappo. "
         "[default: the task's; sac for a teacher]",
     ),
 ]
-Obs = Annotated[str | None, typer.Option(metavar="KIND", help="state or camera. [default: state]")]
+Obs = Annotated[
+    str | None,
+    typer.Option(
+        metavar="KIND", help="state, camera, segmentation or classes. [default: the task's]"
+    ),
+]
 Agents = Annotated[
     int | None,
     typer.Option(min=1, metavar="N", help="Vehicles. [default: the task's; 3 for a team's --algo]"),
@@ -76,6 +82,26 @@ Current = Annotated[float | None, typer.Option(metavar="M/S", help="The water's 
 ActorAttention = Annotated[
     bool, typer.Option("--actor-attention", help="Let the actor attend over what it observes.")
 ]
+Gripper = Annotated[bool, typer.Option("--gripper", help="For coral: work two real fingers.")]
+GrabRule = Annotated[bool, typer.Option("--grab-rule", help="Let a fixed rule work the gripper.")]
+Memory = Annotated[bool, typer.Option("--memory", help="Recurrent PPO.")]
+Curiosity = Annotated[bool, typer.Option("--curiosity", help="Also reward surprises.")]
+Curriculum = Annotated[
+    bool | None,
+    typer.Option(
+        "--curriculum/--no-curriculum", help="Begin with mild penalties. [default: the task's]"
+    ),
+]
+Demonstrations = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="SOURCE", help="First clone `expert`, a run or a folder of runs; repeatable."
+    ),
+]
+Perception = Annotated[
+    Path | None, typer.Option(metavar="MODEL", help="Give the policy this network's classes.")
+]
+VIDEOS = "The vehicle's video: udp://HOST:PORT, rtsp://HOST:PORT/PATH or a file."
 ProjectFile = Annotated[
     Path, typer.Argument(metavar="[PROJECT.toml]", help="The project's file, or its folder.")
 ]
@@ -92,3 +118,8 @@ Report = Annotated[
 Figures = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Save that page's plots and tables: PDF and CSV.")
 ]
+
+
+def switched_on(**flags: object) -> dict[str, Any]:
+    """Those that were given, so that the others keep a recipe's value or their default."""
+    return {name: value for name, value in flags.items() if value}

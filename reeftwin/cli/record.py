@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from reeftwin.cli.options import (
+    VIDEOS,
     Configuration,
     Force,
     LowVoltage,
@@ -32,6 +33,7 @@ def command(
         Path | None, typer.Option(metavar="PLAN.json", help="From `design`: fly this instead.")
     ] = None,
     tank: Annotated[Path | None, typer.Option(metavar="TANK.toml", help="Needed to arm.")] = None,
+    camera: Annotated[str | None, typer.Option(metavar="SOURCE", help=VIDEOS)] = None,
     body: Annotated[str | None, typer.Option(metavar="NAME", help="The vehicle's, in QTM.")] = None,
     marker_rotation: MarkerRotation = None,
     configuration: Configuration = None,
@@ -55,6 +57,7 @@ def command(
         excite=excite,
         plan=plan,
         tank=tank,
+        camera=camera,
         body=body,
         marker_rotation=marker_rotation,
         configuration=configuration,

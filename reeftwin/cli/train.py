@@ -7,11 +7,17 @@ from reeftwin.cli.options import (
     ActorAttention,
     Agents,
     Algo,
+    Curiosity,
     Current,
+    Curriculum,
+    Demonstrations,
     Device,
     Discrete,
     Dof,
     Force,
+    GrabRule,
+    Gripper,
+    Memory,
     Obs,
     RecipeFile,
     Reef,
@@ -20,6 +26,7 @@ from reeftwin.cli.options import (
     TaskName,
     TrainingTank,
     TrainingTwin,
+    switched_on,
 )
 from reeftwin.cli.output import print_table
 from reeftwin.core.errors import ReeftwinError
@@ -33,14 +40,21 @@ def command(
     algo: Algo = None,
     obs: Obs = None,
     pixels: Annotated[
-        int | None, typer.Option(min=8, max=512, metavar="N", help="Each way. [default: 64]")
+        int | None,
+        typer.Option(min=8, max=512, metavar="N", help="Each way. [default: 64; 32 for classes]"),
     ] = None,
     agents: Agents = None,
     discrete: Discrete = None,
     dof: Dof = None,
     reef: Reef = False,
     current: Current = None,
+    gripper: Gripper = False,
+    grab_rule: GrabRule = False,
     actor_attention: ActorAttention = False,
+    memory: Memory = False,
+    curiosity: Curiosity = False,
+    curriculum: Curriculum = None,
+    demonstrations: Demonstrations = None,
     from_scratch: Annotated[
         bool, typer.Option("--from-scratch", help="Learn from the camera with no teacher.")
     ] = False,
@@ -71,8 +85,11 @@ def command(
 
     options = options_over(
         recipe,
-        {"discrete": discrete, "dof": dof, "reef": reef or None, "current": current},
-        actor_attention=actor_attention or None,
+        {"discrete": discrete, "dof": dof, "current": current}
+        | switched_on(reef=reef, gripper=gripper, grab_rule=grab_rule),
+        **switched_on(actor_attention=actor_attention, memory=memory, curiosity=curiosity),
+        curriculum=curriculum,
+        demonstrations=demonstrations,
         twin=twin,
         tank=tank,
         algo=algo,

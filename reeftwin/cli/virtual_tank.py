@@ -27,6 +27,10 @@ def command(
     task: Annotated[
         str | None, typer.Option("--task", metavar="TASK", help="Have its tank and its objects.")
     ] = None,
+    gripper: Annotated[bool, typer.Option("--gripper", help="On output 9.")] = False,
+    video_port: Annotated[
+        int | None, typer.Option(metavar="PORT", help="UDP, to send H.264 video to.")
+    ] = None,
     gps_port: Annotated[
         int | None, typer.Option(metavar="PORT", help="TCP, for Water Linked's HTTP API.")
     ] = None,
@@ -72,6 +76,8 @@ def command(
         "speed": speed,
         "vehicles": vehicles,
         "task": task,
+        "gripper": gripper,
+        "video_port": video_port,
         "gps_port": gps_port,
         "nmea_port": nmea_port,
         "healthy": healthy,
@@ -90,6 +96,8 @@ def command(
         link = " ".join(f"--vehicle udpout:127.0.0.1:{port}" for port in ports)
         link = f"SITL's physics on UDP {ports[0]}," if sitl else link
         print(f"A simulated tank: {link} --mocap 127.0.0.1:{links.mocap_port}", flush=True)
+        if video_port:
+            print(f"Its video: --camera udp://127.0.0.1:{video_port}", flush=True)
         for addresses in zip(*links.gps, strict=True):
             print("Or in place of --mocap:", *(f"--gps {each}" for each in addresses), flush=True)
 

@@ -18,7 +18,12 @@ def _cache_folder() -> str:
     digest = hashlib.sha256()
     for path in sorted(package.rglob("*.py")):
         source = path.read_bytes()
-        if b"@kernel" in source or path.name in ("ardusub.py", "lanes.py", "parameters.py"):
+        if b"@kernel" in source or path.name in (
+            "ardusub.py",
+            "lanes.py",
+            "parameters.py",
+            "models.py",
+        ):
             digest.update(source)
     root = numba.config.CACHE_DIR or platformdirs.user_cache_dir("reeftwin")
     return str(Path(root, "kernels", digest.hexdigest()[:16]))

@@ -1,7 +1,7 @@
 """Where the water, the walls and the obstacles are, in the motion-capture frame."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import pydantic
 import tomli_w
@@ -22,6 +22,8 @@ _KIND_WORDS = {
     "healthy_coral": ("coral", "healthy", "orange"),
 }
 _REEF_DEPTH = 4.0
+
+GRIPPER_SECONDS = 1.0
 
 
 class Box(Settings):
@@ -57,6 +59,34 @@ class Compass(Settings):
     """Whether several Water Linked units have been set up to give positions in the same frame."""
 
 
+_Pulse = Annotated[int, pydantic.Field(ge=800, le=2200)]
+
+
+class GripperWiring(Settings):
+    """How the vehicle's gripper is driven. The pulses are in µs."""
+
+    output: int = pydantic.Field(ge=7, le=16)
+    """The autopilot's, as in SERVOn_FUNCTION."""
+    open: _Pulse = 1900
+    stop: _Pulse = 1500
+    close: _Pulse = 1100
+    seconds: float = pydantic.Field(default=GRIPPER_SECONDS, ge=0.1, le=10)
+    """From fully open to closed."""
+
+    def pulse_for(self, grip: float) -> int:
+        return self.close if grip > 0 else self.open if grip < 0 else self.stop
+
+    def grip_at(self, pulse: float) -> int:
+        """1 to close, -1 to open and 0 to stop, as the nearest of its pulses does."""
+        return min((0, 1, -1), key=lambda grip: abs(self.pulse_for(grip) - pulse)) if pulse else 0
+
+    @pydantic.model_validator(mode="after")
+    def _stops_in_between(self) -> Self:
+        if not min(self.open, self.close) < self.stop < max(self.open, self.close):
+            raise ValueError("stop must lie between open and close")
+        return self
+
+
 class Tank(Settings):
     """The contents of a `TANK.toml`."""
 
@@ -77,6 +107,7 @@ class Tank(Settings):
     """A `TANK.toml` gives it as a `SeabedFile`."""
     current: Current | None = None
     gps: Compass | None = None
+    gripper: GripperWiring | None = None
 
     @classmethod
     def from_toml(cls, path: PathLike) -> Self:

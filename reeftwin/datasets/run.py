@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 RUN_FILE = "run.json"
 PARTS_FOLDER = "parts"
+VIDEO_FILE = "video.mkv"
 
 _STALE_SECONDS = 1.0
 
@@ -39,6 +40,9 @@ COLUMNS: dict[str, tuple[str, ...]] = {
     "depth": ("depth",),
     "fixes": ("x", "y"),  # An underwater GPS's own, as they arrived.
     "status": ("armed", "mode"),
+    "gripper": ("grip",),  # 1 to close, -1 to open, and 0 to stop.
+    "setpoints": ("surge", "sway", "yaw_rate"),  # A simulated pilot's.
+    "video": ("frame_time",),  # Of each frame, within `VIDEO_FILE`.
     "objects": ("x", "y", "z", "qw", "qx", "qy", "qz"),  # With each body's `name`.
 }
 

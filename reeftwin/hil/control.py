@@ -14,6 +14,7 @@ from scipy.spatial.transform import Rotation
 
 from reeftwin.core.ardusub import MANUAL, STICKS
 from reeftwin.core.arrays import Floats, Records
+from reeftwin.core.progress import note
 from reeftwin.core.spatial import compose, quaternion
 from reeftwin.core.tank import Tank
 from reeftwin.datasets.telemetry.streams import to_channels
@@ -29,6 +30,7 @@ from reeftwin.hil.safety.limits import (
 from reeftwin.hil.safety.preflight import NEUTRAL
 from reeftwin.hil.safety.stopping import Interrupted, Recalled, Stopped, TakenOver
 from reeftwin.hil.safety.watchdog import Watchdog
+from reeftwin.hil.servo import Servo
 from reeftwin.twin import Twin
 from reeftwin.twin.autopilot import PERIOD, SETPOINT, Autopilot, Limits
 from reeftwin.twin.estimator import Estimator
@@ -56,6 +58,8 @@ class Control:
         self.tank = tank
         self.others: list[Control] = []
         """The rest of its team, each with a loop in a thread of its own."""
+        self.gripper: Servo | None = None
+        """Given one, `follow` works it."""
         self.fault: BaseException | None = None
         self.busy_since = math.inf
         """When it last ticked, by `time.perf_counter`, if it must tick again."""
@@ -123,8 +127,12 @@ class Control:
             self.fault = error  # The others must not wait for this one to disarm.
             (self._hand_over if isinstance(error, TakenOver) else self._disarm)()
             raise
-        self.busy_since = math.inf
-        self._disarm()
+        else:
+            self.busy_since = math.inf
+            self._disarm()
+        finally:
+            if self.gripper and not self.gripper.stop():
+                note("The vehicle didn't confirm that its gripper stopped: keep clear of it.")
 
     def tick(self) -> None:
         """Wait for the next pose, or for under two periods, and look for faults."""
@@ -167,14 +175,19 @@ class Control:
     def follow(self, setpoints: Records) -> None:
         """Send what the autopilot makes of `setpoints`, shaped (1, 1)."""
         self.send(self._autopilot_sticks(setpoints) if self._estimating else CENTRED)
+        if self.gripper:
+            self.gripper.drive(float(setpoints["grip"][0, 0]), self.now)
 
-    def hover(self, height: float, seconds: float) -> None:
-        """Come to rest at `height`. Ends early once it has."""
+    def hover(self, height: float, seconds: float, opening: bool = False) -> None:
+        """Come to rest at `height`. Ends early once it has, and has done any `opening`."""
+        least = (
+            self.now + 1.2 * self.gripper.wiring.seconds if opening and self.gripper else -math.inf
+        )
         setpoints, end, calm_since = np.zeros(_ONE, SETPOINT), self.now + seconds, self.now
-        while self.now < min(end, calm_since + 0.5):
+        while self.now < max(min(end, calm_since + 0.5), least):
             self.tick()
             setpoints[...] = 0
-            setpoints["height"] = height
+            setpoints["height"], setpoints["grip"] = height, -1.0 * opening
             self.fence.govern(setpoints[0, 0], self.pose, self.motion, self.turns)
             self.follow(setpoints)
             if abs(self.pose[2] - height) > 0.03 or np.abs(self.motion[:3]).max() > 0.05:

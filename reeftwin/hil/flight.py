@@ -1,6 +1,6 @@
 """`fly`: a saved policy on a vehicle, or on a team of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import wait
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -11,31 +11,36 @@ from typing import Any
 import numpy as np
 
 from reeftwin.core.arrays import Floats
-from reeftwin.core.errors import blaming
+from reeftwin.core.errors import ReeftwinError, blaming
 from reeftwin.core.files import Document, PathLike, Provenance, check_output, writing
 from reeftwin.core.pages import save_figure
 from reeftwin.core.progress import note
 from reeftwin.core.tank import Tank, load_tank
+from reeftwin.core.tensors import one_torch_thread
 from reeftwin.datasets.run import RUN_FILE
 from reeftwin.hil.control import Control
 from reeftwin.hil.links.vehicle import DEFAULT_SYSTEM_ID
+from reeftwin.hil.links.video import VideoLink
 from reeftwin.hil.members import members_of
-from reeftwin.hil.objects import object_locator, setup_in
+from reeftwin.hil.objects import object_locator
 from reeftwin.hil.path_error import path_error
 from reeftwin.hil.rig import Rig, connect
 from reeftwin.hil.safety.fence import Fence
 from reeftwin.hil.safety.limits import STOP_AFTER, SafetyLimits
 from reeftwin.hil.safety.preflight import require_configuration
 from reeftwin.hil.safety.stopping import Recalled, Stopped
+from reeftwin.hil.servo import Servo
 from reeftwin.hil.sortie import Confirm, Ending, ask_in_terminal, sortie
 from reeftwin.hil.tank_plant import FencedPlant, TankPlant
+from reeftwin.perception.segmenter import Segmenter
 from reeftwin.policies import Policy, load_policy
 from reeftwin.policies.episodes import Episodes, Setup
 from reeftwin.policies.evaluation import driver_of, roll_out
 from reeftwin.policies.paths import Track, paths_figure
+from reeftwin.policies.perceiving import perceive_with, segmenter_for
 from reeftwin.policies.sight import Sight
+from reeftwin.policies.tank_choice import setup_in
 from reeftwin.policies.tasks import Task
-from reeftwin.policies.threads import one_torch_thread
 from reeftwin.twin.autopilot import PERIOD
 from reeftwin.twin.plant import Layout
 
@@ -88,6 +93,8 @@ def fly(
     tank: Tank | PathLike,
     out: PathLike,
     *,
+    perception: Segmenter | PathLike | None = None,
+    camera: str | Sequence[str] = (),
     configuration: str | None = None,
     mix_configurations: bool = False,
     system_id: int = DEFAULT_SYSTEM_ID,
@@ -101,6 +108,9 @@ def fly(
     each, in the order of the tank's `[bodies]`, and so has `mocap` unless it is QTM's. `tank` names
     or places the task's objects. The flight is saved as the run `out`, or for a team as a run for
     each in that folder. Nothing is armed until `confirm` has agreed; `confirm=None` doesn't ask.
+
+    A policy on classes gets those of a `perception` model, if one is given. That sees the video at
+    the address `camera`, of which a team has one for each, or else an image that is drawn.
     """
     policy, described, limits = load_policy(policy), load_tank(tank), limits or SafetyLimits()
     members = members_of(policy.info.setup.options.agents, vehicle, mocap, described)
@@ -110,19 +120,31 @@ def fly(
     with blaming("the tank" if tank is described else tank):
         setup = setup_in(policy.info.setup, described)
         task = setup.make_task(1)
+        if task.scene.gripper and described.gripper is None:
+            raise ReeftwinError("this policy works a gripper; give its output under [gripper]")
+    segmenter = None if perception is None else segmenter_for(policy, perception)
+    cameras = _cameras_for(policy, segmenter, camera, len(members))
 
     with one_torch_thread(), ExitStack() as stack:
         rigs = [
-            stack.enter_context(connect(url, positions, described, body, system_id))
-            for url, positions, body in members
+            stack.enter_context(connect(url, positions, described, body, system_id, video))
+            for (url, positions, body), video in zip(members, cameras, strict=True)
         ]
         locate = object_locator(rigs[0], described, task)
         controls = [
             Control(rig, policy.twin, described, limits, task.settings.limits) for rig in rigs
         ]
         fences = [control.fence for control in controls]
-        mission = _Mission(policy, setup, task, TankPlant(controls, locate), fences)
+        for control in controls if task.scene.gripper else ():
+            assert described.gripper
+            control.gripper = Servo(control.rig, described.gripper)
+        plant = TankPlant(controls, locate, task.scene.grippers(1))
+        sight_of = partial(
+            _sight, policy, setup, segmenter, [rig.video for rig in rigs if rig.video]
+        )
+        mission = _Mission(policy, setup, task, plant, fences, sight_of)
         inputs = {f"twin {policy.twin.name}": policy.twin.digest, "policy": policy.digest}
+        inputs |= {"segmenter": segmenter.digest} if segmenter else {}
         made_by = Provenance(command="fly", inputs=inputs)
         start = partial(_start_runs, rigs, Path(out), force, made_by, described, configuration)
         ending = sortie(controls, confirm, start, mission.fly)
@@ -130,6 +152,23 @@ def fly(
     simulated = all(rig.simulated for rig in rigs)
     delays = np.concatenate([control.delays for control in controls])
     return Flight(Path(out), ending, simulated, *mission.results(Path(out), simulated), delays)
+
+
+def _cameras_for(
+    policy: Policy, segmenter: Segmenter | None, camera: str | Sequence[str], vehicles: int
+) -> Sequence[str | None]:
+    """A policy on the state takes no notice of the video, which is only kept."""
+    cameras, obs = [camera] if isinstance(camera, str) else list(camera), policy.info.obs
+    if cameras and not len(cameras) == len(set(cameras)) == vehicles:
+        raise ReeftwinError("give --camera once for each vehicle")
+    if cameras and obs in ("camera", "segmentation"):
+        lack = "a real one has no depth" if obs == "segmentation" else "it knows only drawn colours"
+        raise ReeftwinError(
+            f"this policy can't fly by a real camera, as {lack}; train one with --obs classes"
+        )
+    if cameras and obs == "classes" and segmenter is None:
+        raise ReeftwinError("give --perception too, to turn the camera's pictures into classes")
+    return cameras or [None] * vehicles
 
 
 def _start_runs(
@@ -154,22 +193,30 @@ class _Mission:
     """One episode of a policy, between the vehicles' pulses and their disarming."""
 
     def __init__(
-        self, policy: Policy, setup: Setup, task: Task, plant: TankPlant, fences: list[Fence]
+        self,
+        policy: Policy,
+        setup: Setup,
+        task: Task,
+        plant: TankPlant,
+        fences: list[Fence],
+        sight_of: Callable[[Task], Sight | None],
     ) -> None:
         self._policy, self._setup, self._plant, self._fences = policy, setup, plant, fences
-        self._episodes = Episodes(task, FencedPlant(plant, fences), _sight(policy, setup, task))
+        self._episodes = Episodes(task, FencedPlant(plant, fences), sight_of(task))
         self._layout = Layout(plant.state.pose.copy(), plant.state.objects.copy())
         self._poses: list[Floats] = []
         self._ready: set[Control] = set()
-        _rehearse(policy, setup, plant)
+        rehearsed = setup.make_task(1)
+        _rehearse(policy, Episodes(rehearsed, plant, sight_of(rehearsed)))
 
     def fly(self, control: Control) -> str:
         plant, task = self._plant, self._episodes.task
 
-        def hover(seconds: float) -> None:
-            control.hover(task.start_height + float(task.terrain.around(control.pose)), seconds)
+        def hover(seconds: float, opening: bool = False) -> None:
+            height = task.start_height + float(task.terrain.around(control.pose))
+            control.hover(height, seconds, opening)
 
-        hover(6.0)
+        hover(6.0, opening=True)
         self._ready.add(control)
         while plant.task is None:
             if plant.is_led_by(control) and self._ready.issuperset(control.others):
@@ -223,23 +270,28 @@ class _Mission:
         policy, setup = self._policy, self._setup
         simulated = Episodes.simulated(setup, policy.twin, 1, np.random.default_rng(0))
         task, fenced = simulated.task, FencedPlant(simulated.plant, self._fences)
-        episodes = Episodes(task, fenced, _sight(policy, setup, task))
+        episodes = Episodes(task, fenced, _sight(policy, setup, None, [], task))
         return roll_out(episodes, self._layout, driver_of(policy)).tracks[0]
 
 
-def _sight(policy: Policy, setup: Setup, task: Task) -> Sight | None:
-    """The image is drawn, so it may as well be in clear water."""
-    if setup.camera is None:
-        return None
-    rng = np.random.default_rng(0)
-    return Sight(task, policy.twin, setup.camera, setup.noise, rng, murky=False)
+def _sight(
+    policy: Policy, setup: Setup, segmenter: Segmenter | None, videos: list[VideoLink], task: Task
+) -> Sight | None:
+    """An image that is drawn may as well be in clear water."""
+    sight = setup.make_sight(task, policy.twin, np.random.default_rng(0), murky=False)
+    if sight and segmenter:
+
+        def pictures() -> np.ndarray:
+            return np.array([video.picture(segmenter.info.pixels) for video in videos])
+
+        perceive_with(sight, segmenter, pictures if videos else None)
+    return sight
 
 
-def _rehearse(policy: Policy, setup: Setup, plant: TankPlant) -> None:
-    """Load the task's kernels, and warm the network, before the vehicle is armed."""
-    task = setup.make_task(1)
-    task.reset(np.arange(1), plant.state)
-    episodes = Episodes(task, plant, _sight(policy, setup, task))
-    actions = episodes.helm.continuous(np.nan_to_num(driver_of(policy)(episodes)))
-    episodes.helm.setpoints(actions, plant.state)
-    task.update(plant.state, actions[..., : task.action_size])
+def _rehearse(policy: Policy, episodes: Episodes) -> None:
+    """Load the task's kernels, and warm the networks, before the vehicle is armed."""
+    task, state = episodes.task, episodes.plant.state
+    task.reset(np.arange(1), state)
+    actions = episodes.in_full(np.nan_to_num(driver_of(policy)(episodes)))
+    episodes.helm.setpoints(actions, state)
+    task.update(state, actions[..., : task.action_size])

@@ -1,4 +1,4 @@
-"""A task's objects in a real tank: how many there are, and where."""
+"""A task's objects in a real tank: where they are now."""
 
 from collections.abc import Callable
 
@@ -6,26 +6,9 @@ import numpy as np
 
 from reeftwin.core.arrays import Floats
 from reeftwin.core.errors import ReeftwinError
-from reeftwin.core.progress import note
-from reeftwin.core.tank import Tank, load_tank
+from reeftwin.core.tank import Tank
 from reeftwin.hil.rig import Rig
-from reeftwin.policies.episodes import Setup
-from reeftwin.policies.tasks import Task, task_named
-from reeftwin.twin.sensors import NO_NOISE
-
-
-def setup_in(trained: Setup, tank: Tank) -> Setup:
-    """The policy's task, with this tank's walls and water, and as many objects as it holds."""
-    if missing := set(load_tank(trained.make_task(1).scene.tank).obstacles) - set(tank.obstacles):
-        note(
-            f"The policy was trained among {len(missing)} obstacles that this tank's file lacks. "
-            "The fence keeps off only those in the file."
-        )
-    kinds = (tank.bodies.keys() | tank.objects.keys()) - {"vehicle"}
-    counts = {kind: len(tank.names_of(kind)) + len(tank.objects.get(kind, ())) for kind in kinds}
-    settings = trained.settings | {"reef": False, "current": 0.0}
-    settings |= task_named(trained.task).settings_for(counts, trained.options.agents)
-    return trained.model_copy(update={"tank": tank, "settings": settings, "noise": NO_NOISE})
+from reeftwin.policies.tasks import Task
 
 
 def object_locator(rig: Rig, tank: Tank, task: Task) -> Callable[[], Floats]:

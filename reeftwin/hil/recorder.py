@@ -50,6 +50,14 @@ class Recorder:
         }
         for stream, table in to_tables(to_readings(stamped), parameters, frame).items():
             self._append(stream, table)
+        if wiring := self.writer.info.tank and self.writer.info.tank.gripper:
+            outputs = ((t, m) for t, m in messages if m.get_type() == "SERVO_OUTPUT_RAW")
+            pulses = [(time, getattr(each, f"servo{wiring.output}_raw")) for time, each in outputs]
+            self._append_rows("gripper", [(time, wiring.grip_at(pulse)) for time, pulse in pulses])
+
+    def add_frames(self, frames: list[tuple[float, float]]) -> None:
+        """Each one's time on the vehicle's clock, and in the video's file."""
+        self._append_rows("video", frames)
 
     def add_samples(self, samples: list[Sample], clock_offset: float) -> None:
         if not samples:
@@ -57,9 +65,7 @@ class Recorder:
         raw_time = np.array([sample.time for sample in samples])
         poses = np.array([sample.poses for sample in samples])
         fixes = [(each.time - clock_offset, each.fix) for each in samples if each.fix is not None]
-        if fixes:
-            rows = np.array([(time, fix.real, fix.imag) for time, fix in fixes])
-            self._append("fixes", pd.DataFrame(rows, columns=["time", *COLUMNS["fixes"]]))
+        self._append_rows("fixes", [(time, fix.real, fix.imag) for time, fix in fixes])
         for stream, bodies in (("pose", [self._vehicle]), ("objects", self._objects)):
             if bodies:
                 times = np.repeat(raw_time, len(bodies))
@@ -70,6 +76,12 @@ class Recorder:
                 if stream == "objects":
                     table.insert(2, "name", [self._bodies[body] for body in bodies] * len(samples))
                 self._append(stream, table)
+
+    def _append_rows(self, stream: str, rows: Sequence[tuple[float, ...]]) -> None:
+        if rows:
+            self._append(
+                stream, pd.DataFrame(rows, columns=["time", *COLUMNS[stream]], dtype=float)
+            )
 
     def _append(self, stream: str, table: pd.DataFrame) -> None:
         self._give_way()

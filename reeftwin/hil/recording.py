@@ -45,6 +45,7 @@ def record(
     excite: bool = False,
     plan: Plan | PathLike | None = None,
     tank: Tank | PathLike | None = None,
+    camera: str | None = None,
     body: str | None = None,
     marker_rotation: tuple[float, float, float] | None = None,
     configuration: str | None = None,
@@ -57,7 +58,7 @@ def record(
 ) -> Recorded:
     """Record the vehicle at the MAVLink address `vehicle`, tracked from `mocap`, as `out`.
 
-    `mocap` is the address of QTM, or of an underwater GPS.
+    `mocap` is the address of QTM, or of an underwater GPS, and `camera` that of the video to keep.
     By default it only listens while a pilot flies, until `seconds` have passed or Ctrl-C. With
     `excite` it arms the vehicle and flies the identification manoeuvre, or else `plan`, inside
     `tank`, once `confirm` has agreed; `confirm=None` doesn't ask.
@@ -81,7 +82,7 @@ def record(
         if not mix_configurations:
             require_configuration(designed.twin, configuration)
     body = body or (described.vehicle_body if described else None)
-    with connect(vehicle, mocap, described, body, system_id) as rig:
+    with connect(vehicle, mocap, described, body, system_id, camera) as rig:
 
         def start_run() -> None:
             made_by = Provenance(command="record", seed=seed if excite and not plan else None)
@@ -121,5 +122,7 @@ def _listen(rig: Rig, seconds: float | None) -> Ending:
         ending = cut_short() or Ending(f"{seconds:g} s were recorded", planned=True)
         if rig.frames_stopped:
             ending = Ending(f"{ending.reason}, but QTM's frames had stopped", planned=False)
+        if fault := rig.video and rig.video.fault:
+            ending = Ending(f"{ending.reason}, but {fault}", planned=False)
         rig.end_run(ending.reason)
     return ending

@@ -15,7 +15,7 @@ from reeftwin.core.errors import ReeftwinError, blaming
 from reeftwin.core.files import PathLike, Provenance
 from reeftwin.core.tank import Tank
 from reeftwin.datasets.parts import PartWriter
-from reeftwin.datasets.run import Alignment, RunInfo
+from reeftwin.datasets.run import VIDEO_FILE, Alignment, RunInfo
 from reeftwin.datasets.telemetry.wiring import frame_named
 from reeftwin.hil.clock import SharedClock
 from reeftwin.hil.links.gps import SCHEMES
@@ -23,6 +23,7 @@ from reeftwin.hil.links.navigator import Navigator
 from reeftwin.hil.links.positions import PositionSource, Sample
 from reeftwin.hil.links.qtm import QtmLink
 from reeftwin.hil.links.vehicle import VehicleLink
+from reeftwin.hil.links.video import VideoLink
 from reeftwin.hil.recorder import Recorder, drain
 
 _UPKEEP_SECONDS = 0.1
@@ -36,7 +37,14 @@ _VEHICLE_WORDS = ("rov", "vehicle")
 class Rig:
     """A thread keeps the rates and the clock, and after `start_run` writes what arrives."""
 
-    def __init__(self, vehicle: VehicleLink, positions: PositionSource, body: str | None) -> None:
+    def __init__(
+        self,
+        vehicle: VehicleLink,
+        positions: PositionSource,
+        body: str | None,
+        video: VideoLink | None = None,
+    ) -> None:
+        self.video = video
         self.vehicle = vehicle
         self.positions = positions
         self.body = self.body_index(body or self._evident_vehicle())
@@ -66,6 +74,11 @@ class Rig:
     def simulated(self) -> bool:
         """Only a simulated ArduSub has this parameter."""
         return "SIM_SPEEDUP" in self.vehicle.telemetry.parameters
+
+    @property
+    def fault(self) -> str | None:
+        """Of the recording, the positions or the video."""
+        return self.failure or self.positions.fault or (self.video.fault if self.video else None)
 
     @property
     def frames_stopped(self) -> bool:
@@ -118,6 +131,8 @@ class Rig:
         )
         writer = PartWriter(out, info, force)
         self._recorder = Recorder(writer, self.positions.bodies, self.body, self._give_way)
+        if self.video:
+            self.video.keep(writer.folder / VIDEO_FILE, self.clock.now)
 
     def note_markers(self, angles: tuple[float, float, float]) -> None:
         """Keep the marker body's rotation with the run, in case its motion can't show it."""
@@ -191,6 +206,8 @@ class Rig:
         if self._recorder is None or self.failure:
             return
         self._recorder.add_messages(messages, self.vehicle.telemetry.parameters, self.frame)
+        if self.video:
+            self._recorder.add_frames(drain(self.video.inbox))
         for batch, offset in batches:
             if not math.isnan(offset):
                 self._recorder.add_samples(batch, offset)
@@ -200,21 +217,27 @@ class Rig:
 
 @contextmanager
 def connect(
-    vehicle: str, positions: str, tank: Tank | None, body: str | None, system_id: int
+    vehicle: str,
+    positions: str,
+    tank: Tank | None,
+    body: str | None,
+    system_id: int,
+    camera: str | None = None,
 ) -> Iterator[Rig]:
     """Connect, and wait until the rates and the clocks' offset are known.
 
-    `positions` is the address of QTM or of an underwater GPS.
+    `positions` is the address of QTM or of an underwater GPS, and `camera` that of the video.
     """
     with ExitStack() as stack:
         source: PositionSource
+        video = stack.enter_context(VideoLink(camera)) if camera else None
         if positions.startswith(SCHEMES):
             link, body = stack.enter_context(VehicleLink(vehicle, system_id)), body or "vehicle"
             source = stack.enter_context(Navigator(positions, link, tank, body))
         else:
             source = stack.enter_context(QtmLink(positions))
             link = stack.enter_context(VehicleLink(vehicle, system_id))
-        rig = Rig(link, source, body)
+        rig = Rig(link, source, body, video)
         stack.enter_context(rig)
         rig.wait(_SETTLING_SECONDS)
         if not rig.wait(2 * _SETTLING_SECONDS, lambda: not math.isnan(rig.clock.offset)):

@@ -20,7 +20,7 @@ from reeftwin.hil.bearing_trial import try_bearing
 from reeftwin.hil.control import Control, in_background, prompt_threads
 from reeftwin.hil.links.navigator import Navigator
 from reeftwin.hil.safety import pulses
-from reeftwin.hil.safety.preflight import check_before_arming, pilot_failsafe
+from reeftwin.hil.safety.preflight import check_before_arming, check_gripper, pilot_failsafe
 from reeftwin.hil.safety.stopping import Interrupted, Recalled, Stopped, interruptions
 
 Confirm = Callable[[str], bool]
@@ -86,6 +86,8 @@ def _check(controls: Sequence[Control]) -> None:
     for control in controls:
         try:
             check_before_arming(control.rig, control.twin, control.fence, control.limits)
+            if control.gripper:
+                check_gripper(control.gripper)
         except ReeftwinError as error:
             raise ReeftwinError(_naming(control, str(error))) from None
 

@@ -13,6 +13,7 @@ from reeftwin.hil.control import CENTRED, Control, in_background
 from reeftwin.hil.safety.fence import GOVERNOR_PERIOD, Fence
 from reeftwin.hil.safety.limits import STOP_AFTER
 from reeftwin.hil.safety.stopping import Stopped
+from reeftwin.twin.gripper import Grippers
 from reeftwin.twin.plant import Layout, Plant, WorldState
 
 _LATE = 0.12  # An action this overdue no longer drives the thrusters.
@@ -25,12 +26,21 @@ class TankPlant:
     loop keeps the time for all.
     """
 
-    def __init__(self, controls: Sequence[Control], locate_objects: Callable[[], Floats]) -> None:
+    def __init__(
+        self,
+        controls: Sequence[Control],
+        locate_objects: Callable[[], Floats],
+        grippers: Grippers | None = None,
+    ) -> None:
         self._controls, self._first = controls, controls[0]
         self._locate_objects = locate_objects
         pose, shape = np.array([[each.pose for each in controls]]), (1, len(controls))
         objects, collisions = locate_objects()[None], np.zeros(shape, dtype=np.int64)
-        self.state = WorldState(pose, pose, np.zeros((*shape, 6)), objects, collisions)
+        self._grippers, grasp = grippers, grippers.grasp if grippers else None
+        self.state = WorldState(pose, pose, np.zeros((*shape, 6)), objects, collisions, grasp)
+        self._measured_at = self._first.now
+        if grippers:  # Its kernel loads now, and not in flight.
+            grippers.advance(np.zeros(shape), pose, self.state.estimated_motion, objects, 0.0)
         self.task: Future[None] | None = None
         self.stalled = False
         self._setpoints: Records | None = None
@@ -44,7 +54,7 @@ class TankPlant:
 
     def begin(self, task: Callable[[], None]) -> None:
         """Start it from the present state."""
-        self._due = self._first.now
+        self._due = self._measured_at = self._first.now
         self._measure()
         self.task = in_background(task)
 
@@ -52,7 +62,10 @@ class TankPlant:
         """The vehicles and the objects are where they are."""
 
     def remove_objects(self, removed: Flags) -> None:
-        """The gripper is only notional, so real objects stay. The task knows what it has taken."""
+        """Without a gripper, real objects stay, and the task knows what it has taken."""
+        if self._grippers:
+            self.state.objects[removed] = np.nan
+            self._grippers.remove(removed)
 
     def drive(self, setpoints: Records, seconds: float) -> None:
         self._measured.clear()
@@ -91,7 +104,18 @@ class TankPlant:
         for index, control in enumerate(self._controls):
             self.state.pose[0, index] = control.pose
             self.state.estimated_motion[0, index] = control.motion
-        self.state.objects[0] = self._locate_objects()
+        state, located = self.state, self._locate_objects()[None]
+        if self._grippers is None:
+            state.objects[:] = located
+        else:  # A real gripper reports nothing, so the twin's says what it holds.
+            self._grippers.overlay(located, state.objects)
+            grip = (
+                np.zeros(state.collisions.shape)
+                if self._setpoints is None
+                else self._setpoints["grip"].copy()
+            )
+            seconds, self._measured_at = self._first.now - self._measured_at, self._first.now
+            self._grippers.advance(grip, state.pose, state.estimated_motion, state.objects, seconds)
         self._answered = True
         self._measured.set()
 

@@ -25,7 +25,7 @@ from reeftwin.policies.tasks import task_named, with_task
 from reeftwin.twin import Twin
 
 _EXPERT = "scripted expert"
-_WAYS_TO_LEARN = {"rewards", "curriculum", "altitude_penalty", "discrete", "dof"}
+_WAYS_TO_LEARN = {"rewards", "curriculum", "altitude_penalty", "discrete", "dof", "grab_rule"}
 
 
 @dataclass(frozen=True)

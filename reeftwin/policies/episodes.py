@@ -1,7 +1,7 @@
 """A task running on a plant: what training, evaluation and flight share."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, get_args
 
 import numpy as np
 import pydantic
@@ -12,12 +12,25 @@ from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike, Settings
 from reeftwin.core.tank import Tank, load_tank
 from reeftwin.policies.helm import Helm
-from reeftwin.policies.sight import Sight
+from reeftwin.policies.sight import Imagery, Sight, image_spaces, objects_in_view
 from reeftwin.policies.tasks import Task, TaskSettings, task_named
 from reeftwin.twin import Twin
 from reeftwin.twin.camera import CameraSettings
+from reeftwin.twin.gripper import in_grasp_volume
 from reeftwin.twin.plant import Layout, Plant, TwinPlant
 from reeftwin.twin.sensors import Noise
+
+OBSERVATIONS = ("state", *get_args(Imagery.__value__))
+
+_FOR_CLASSES = CameraSettings(width=32, height=32)
+
+
+def require_obs(obs: str) -> str:
+    if obs not in OBSERVATIONS:
+        raise ReeftwinError(
+            f"no observation is named {obs!r}; the choices: {', '.join(OBSERVATIONS)}"
+        )
+    return obs
 
 
 class Setup(Settings):
@@ -34,6 +47,7 @@ class Setup(Settings):
     """How far it varies each member of an ensemble, for what the model lacks."""
     camera: CameraSettings | None = None
     """Given one, a policy observes its image and not the state."""
+    imagery: Imagery = "camera"
 
     @classmethod
     def create(
@@ -45,15 +59,20 @@ class Setup(Settings):
         camera: CameraSettings | None = None,
     ) -> Self:
         """With every default written out, so that a saved policy outlives a change to them."""
-        if obs not in ("state", "camera"):
-            raise ReeftwinError(f"no observation is named {obs!r}; the choices: state, camera")
-        if camera and obs != "camera":
-            raise ReeftwinError("the camera's settings are for --obs camera")
-        camera = camera or (CameraSettings() if obs == "camera" else None)
+        if camera and require_obs(obs) == "state":
+            raise ReeftwinError("the camera's settings are for --obs camera, or for its classes")
+        seen: dict[str, Any] = {}
+        if require_obs(obs) != "state":
+            usual = CameraSettings() if obs == "camera" else _FOR_CLASSES
+            seen = {"camera": camera or usual, "imagery": obs}
         kind = task_named(task)
         checked = kind.Settings.checked(settings or {}, task)
         tank = kind.default_tank(checked.agents) if tank is None else load_tank(tank)
-        return cls(task=task, settings=checked.model_dump(mode="json"), tank=tank, camera=camera)
+        return cls(task=task, settings=checked.model_dump(mode="json"), tank=tank, **seen)
+
+    @property
+    def obs(self) -> str:
+        return self.imagery if self.camera else "state"
 
     @property
     def options(self) -> TaskSettings:
@@ -65,9 +84,16 @@ class Setup(Settings):
         tank = self.tank.at_sea(options.reef, options.current)
         return task_named(self.task)(options, tank, worlds)
 
+    def make_sight(
+        self, task: Task, twin: Twin, rng: np.random.Generator, murky: bool = True
+    ) -> Sight | None:
+        if self.camera is None:
+            return None
+        return Sight(task, twin, self.camera, self.imagery, self.noise, rng, murky)
+
 
 def spaces_of(
-    task: Task, camera: CameraSettings | None = None
+    task: Task, camera: CameraSettings | None = None, imagery: Imagery = "camera"
 ) -> tuple[spaces.Space, spaces.Space]:
     """One agent's observations and actions."""
     helm = Helm(task)
@@ -76,8 +102,7 @@ def spaces_of(
     vector = spaces.Box(-np.inf, np.inf, (size,), np.float32)
     if camera is None:
         return vector, actions
-    image = spaces.Box(0, 255, (camera.height, camera.width, 3), np.uint8)
-    return spaces.Dict(image=image, vector=vector), actions
+    return spaces.Dict({**image_spaces(camera, imagery), "vector": vector}), actions
 
 
 def parts_of(observations: Any) -> dict[str, Any]:
@@ -139,8 +164,7 @@ class Episodes:
             spread=spread if randomised else None,
             true_twin=true_twin,
         )
-        sight = Sight(task, twin, setup.camera, setup.noise, rng) if setup.camera else None
-        return cls(task, plant, sight)
+        return cls(task, plant, setup.make_sight(task, twin, rng))
 
     def reset(self, worlds: Ints, layout: Layout) -> None:
         self.plant.reset(worlds, layout)
@@ -154,22 +178,45 @@ class Episodes:
         state, sight = self.plant.state, self.sight
         numbers = sight.instruments(state) if sight else self.task.observe(state)
         vector = self.helm.with_readings(numbers, state)[worlds]
-        return {"image": sight.images(state, worlds).colour, "vector": vector} if sight else vector
+        return sight.observe(state, worlds) | {"vector": vector} if sight else vector
 
     def stagger(self, rng: np.random.Generator) -> None:
         """Give each world's present episode only a random share of its time."""
         self._steps[:] = rng.integers(self._longest, size=len(self._steps))
 
     def spaces(self) -> tuple[spaces.Space, spaces.Space]:
-        return spaces_of(self.task, self.sight.camera.settings if self.sight else None)
+        if self.sight is None:
+            return spaces_of(self.task)
+        return spaces_of(self.task, self.sight.camera.settings, self.sight.imagery)
 
     def expert(self) -> Floats:
         """Its actions are continuous, also where the policy's are discrete."""
-        return self.helm.expert(self.plant.state)
+        return self.helm.completed(self.task.expert(self.plant.state), self.plant.state)
+
+    def demonstration(self) -> Floats:
+        """As `expert`, but going by no more than the policy can see."""
+        if self.sight is None:
+            return self.expert()
+        state = self.plant.state
+        seen = objects_in_view(self.sight.camera.settings, state, slice(None))
+        return self.helm.completed(self.task.demonstrate(state, seen), state)
+
+    def in_full(self, actions: np.ndarray) -> Floats:
+        """A policy's `actions` as continuous ones, with the grab rule's if that is in force."""
+        task, state, actions = self.task, self.plant.state, self.helm.continuous(actions)
+        if not self.helm.ruled:
+            return actions
+        if self.sight and self.sight.imagery != "camera":
+            near = self.sight.within_reach
+        else:
+            kinds = task.scene.objects
+            inside = in_grasp_volume(state.estimated_pose, state.objects, kinds)
+            near = inside[..., np.isin(kinds, task.COLLECTIBLE)].any(axis=-1)
+        return np.insert(actions, task.action_size - 1, task.grip_by_rule(state, near), axis=-1)
 
     def step(self, actions: np.ndarray) -> Outcome:
         """Act for one of the task's steps, on `actions` as `Helm.continuous` takes them."""
-        task, state, actions = self.task, self.plant.state, self.helm.continuous(actions)
+        task, state, actions = self.task, self.plant.state, self.in_full(actions)
         self.plant.drive(self.helm.setpoints(actions, state), task.STEP_SECONDS)
         terms = task.update(state, actions[..., : task.action_size])
         if (removed := task.removed_objects()) is not None:

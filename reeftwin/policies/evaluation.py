@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -17,14 +17,17 @@ from reeftwin.core.pages import Section, check_figure_output, save_figure
 from reeftwin.core.progress import Advance, progress
 from reeftwin.core.shown import Shown
 from reeftwin.core.tank import Tank
+from reeftwin.core.tensors import one_torch_thread
+from reeftwin.core.video import check_video_output
+from reeftwin.perception.segmenter import Segmenter
 from reeftwin.policies.episodes import Episodes, Setup
 from reeftwin.policies.paths import Track, paths_figure
+from reeftwin.policies.perceiving import perceive_with, segmenter_for
 from reeftwin.policies.policy import Policy, load_policy
 from reeftwin.policies.tank_choice import tank_going_on
 from reeftwin.policies.tasks import Task, with_task
 from reeftwin.policies.tasks.task import Chart
-from reeftwin.policies.threads import one_torch_thread
-from reeftwin.policies.video import Film, check_video_output, filming
+from reeftwin.policies.video import Film, filming
 from reeftwin.twin import Twin, load_twin
 from reeftwin.twin.plant import Layout
 
@@ -53,6 +56,8 @@ class Course:
     tank: Tank
     layout: Layout
     stream: tuple[int, int]
+    segmenter: Segmenter | None = None
+    """Whose classes the policy gets."""
 
     @classmethod
     def of(
@@ -80,8 +85,11 @@ class Course:
         return range(0, len(self.layout.pose), _WORLDS_AT_ONCE)
 
     def setup_of(self, policy: Policy, expert: bool = False) -> Setup:
-        camera = None if expert else policy.info.setup.camera
-        return policy.info.setup.model_copy(update={"tank": self.tank, "camera": camera})
+        setup = policy.info.setup.model_copy(update={"tank": self.tank})
+        if not expert:
+            return setup
+        settings = setup.settings | {"grab_rule": False}
+        return setup.model_copy(update={"camera": None, "settings": settings})
 
     def fly(
         self,
@@ -96,6 +104,8 @@ class Course:
         part = Layout(self.layout.pose[rows], self.layout.objects[rows])
         rng = np.random.default_rng([*self.stream, 1 + first])
         worlds = Episodes.simulated(setup, policy.twin, len(part.pose), rng, true_twin=self.vehicle)
+        if worlds.sight and self.segmenter:
+            perceive_with(worlds.sight, self.segmenter)
         driver = Episodes.expert if expert else driver_of(policy)
         with one_torch_thread():
             return roll_out(worlds, part, driver, advance, film)
@@ -147,6 +157,7 @@ def evaluate(
     tank: Tank | PathLike | None = None,
     episodes: int = DEFAULT_EPISODES,
     seed: int = 0,
+    perception: Segmenter | PathLike | None = None,
     scheduler: str | None = None,
     plot: PathLike | None = None,
     video: PathLike | None = None,
@@ -157,6 +168,7 @@ def evaluate(
     The vehicle is `twin`, by default the policy's own, with sensor noise and no randomisation.
     The autopilot always knows only the policy's twin, as it would in the tank.
     Without a `tank`, it is the policy's, unless `twin` brings a scene of its own.
+    With a `perception` model, a policy on classes gets that network's in place of the true ones.
     `video` names an MP4 file for the policy's flight through the first layout.
     A Dask `scheduler` changes only the speed.
     """
@@ -166,6 +178,8 @@ def evaluate(
         check_video_output(video, force)
     policy = load_policy(policy)
     course = Course.of(policy, twin, tank, episodes, seed)
+    if perception is not None:
+        course = replace(course, segmenter=segmenter_for(policy, perception))
     task = course.setup_of(policy).make_task(1)
     jobs = [(expert, first) for expert in (False, True) for first in course.parts]
     # The film is made here, and so is whatever can show its progress.
@@ -222,6 +236,8 @@ def roll_out(
             for world in np.flatnonzero(ended[:_PLOTTED]).tolist():
                 charts[world] = worlds.task.chart(world)
             running &= ~ended
+            if worlds.sight:
+                worlds.sight.resting[:] = ~running
             advance(int(ended.sum()))
     paths = [path[:steps] for path, steps in zip(np.stack(poses, axis=1), lengths, strict=False)]
     return Rollouts(pd.DataFrame(metrics), list(map(Track, paths, charts, strict=True)))

@@ -52,7 +52,7 @@ def _example_inputs(policy: Policy) -> dict[str, torch.Tensor]:
     network, parts = policy.network, parts_of(policy.observation_space)
     inputs = {name: torch.tensor(np.array([part.sample()] * 2)) for name, part in parts.items()}
     if isinstance(network, Remembering):
-        inputs["memory"] = torch.zeros(2, network.gru.hidden_size)
+        inputs["memory"] = torch.zeros(2, network.memory_size)
     return inputs
 
 

@@ -7,7 +7,7 @@ six degrees of freedom, leaves the climb, the roll and the pitch to the policy.
 import numpy as np
 from gymnasium import spaces
 
-from reeftwin.core.arrays import Floats, Records
+from reeftwin.core.arrays import Floats, Ints, Records
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.frames import heading_of, world_to_body
 from reeftwin.core.spatial import UP
@@ -24,7 +24,10 @@ _SLOWING = 0.3, 0.45  # Metres below the height for the ground ahead: where it s
 class Helm:
     def __init__(self, task: Task) -> None:
         self._task, self._freed = task, task.settings.dof == 6
-        self.size = task.action_size + _FREED_AXES * self._freed
+        self.ruled = task.settings.grab_rule
+        if self.ruled and not task.scene.gripper:
+            raise ReeftwinError("the grab rule is for a task with a gripper")
+        self.size = task.action_size - self.ruled + _FREED_AXES * self._freed
         self.readings = _READINGS * self._freed
         """How many numbers it adds to an observation."""
         axes = np.eye(self.size)
@@ -46,6 +49,10 @@ class Helm:
         if not np.isfinite(actions).all():
             raise ReeftwinError("the policy gave an action that is not finite")
         return np.clip(actions, -1.0, 1.0)
+
+    def nearest_moves(self, actions: Floats) -> Ints:
+        """The discrete actions that are most like continuous ones."""
+        return np.square(actions[..., None, :] - self.moves).sum(axis=-1).argmin(axis=-1)
 
     def setpoints(self, actions: Floats, state: WorldState) -> Records:
         task, pose = self._task, state.estimated_pose
@@ -72,9 +79,10 @@ class Helm:
         climbs = self._following_climb(state), motion[..., 2] / CLIMB_LIMIT
         return np.dstack([observations, *climbs, lean, motion[..., 3:5]]).astype(np.float32)
 
-    def expert(self, state: WorldState) -> Floats:
-        """The task's, which with six degrees of freedom stays level and follows the terrain."""
-        actions = self._task.expert(state)
+    def completed(self, actions: Floats, state: WorldState) -> Floats:
+        """The task's own `actions` as a policy's. With six degrees of freedom, they stay level and
+        follow the terrain."""
+        actions = actions[..., :-1] if self.ruled else actions
         if not self._freed:
             return actions
         climb = self._following_climb(state).clip(-1.0, 1.0)
@@ -106,5 +114,6 @@ class Helm:
         return np.maximum(around(ahead), around(place) - _EARLY_DESCENT)
 
     def _following_climb(self, state: WorldState) -> Floats:
-        wanted = self._task.start_height + self._ground_ahead(state) - state.estimated_pose[..., 2]
+        wanted = self._task.working_height() + self._ground_ahead(state)
+        wanted = wanted - state.estimated_pose[..., 2]
         return np.clip(wanted / (CLIMB_LIMIT * CLIMB_SECONDS), -3.0, 3.0)

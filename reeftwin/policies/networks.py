@@ -3,70 +3,26 @@
 from typing import Any, Literal
 
 import numpy as np
-import pydantic
 import torch
 from gymnasium import spaces
+from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.distributions import Distribution, make_proba_distribution
 from stable_baselines3.common.policies import ActorCriticPolicy
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.dqn.policies import DQNPolicy
 from stable_baselines3.sac.policies import SACPolicy
 from torch import Tensor, nn
-from torch.nn.functional import conv2d
 
-from reeftwin.core.files import Settings
 from reeftwin.policies.attention import ActorAndCritic, perceptron
+from reeftwin.policies.eyes import Eye, Vision, eye_for
 
-type Algorithm = Literal["ppo", "sac", "ippo", "mappo", "ab-mappo", "dqn", "a2c"]
+type Algorithm = Literal["ppo", "sac", "ippo", "mappo", "ab-mappo", "dqn", "a2c", "bc"]
 
 CENTRAL_CRITICS = ("mappo", "ab-mappo")
 TEAM_ALGORITHMS = ("ippo", *CENTRAL_CRITICS)
 PPO_FAMILY = ("ppo", *TEAM_ALGORITHMS)
 
-_CONTRAST = 32.0  # About how far a thing's colour is from the rest of its row, out of 255.
-_PATCH = 4
+_LSTM_SIZE = 128
 _LOG_STD = -0.5
-
-
-class Vision(Settings):
-    """The sizes of a camera policy's network."""
-
-    channels: tuple[pydantic.PositiveInt, pydantic.PositiveInt] = (16, 32)
-    features: pydantic.PositiveInt = 128
-    instruments: pydantic.PositiveInt = 32
-    memory: pydantic.PositiveInt | None = None
-    """A taught policy has one."""
-
-
-class Eye(BaseFeaturesExtractor):
-    """A CNN on the image, joined with the vector.
-
-    It takes each row's mean colour apart from the rest. A row of floor is equally far away
-    throughout, so its mean holds the light and the water, and what remains is the things in view.
-    """
-
-    def __init__(self, space: spaces.Dict, vision: Vision) -> None:
-        super().__init__(space, vision.features + vision.instruments)
-        (height, width, _), (instruments,) = space["image"].shape or (), space["vector"].shape or ()
-        first, second = vision.channels
-        self.patches = nn.Conv2d(3, first, _PATCH, stride=_PATCH)
-        self.cells = nn.Conv2d(first, second, 2, stride=2)
-        self.things = nn.Conv2d(second, vision.features, (height // 8, width // 8))
-        self.background = nn.Linear(3 * (height // _PATCH), vision.features, bias=False)
-        self.instruments = nn.Linear(instruments, vision.instruments)
-
-    def forward(self, observation: dict[str, Tensor]) -> Tensor:
-        image = observation["image"].float()
-        # In two goes, because a sum over runs of three numbers is slow.
-        means = image.unflatten(2, (_PATCH, -1)).mean(2).mean(2).unflatten(1, (-1, _PATCH))
-        # A convolution is linear, so the means can be taken from its result, which is smaller.
-        weight = self.patches.weight / _CONTRAST
-        patches = conv2d(image.permute(0, 3, 1, 2), weight, self.patches.bias, _PATCH)
-        offsets = torch.einsum("nbrc,fcr->nbf", means, -weight.sum(3))[:, :, None]
-        patches = (patches.permute(0, 2, 3, 1) + offsets).relu().permute(0, 3, 1, 2)
-        things = self.things(self.cells(patches).relu_()).flatten(1)
-        seen = things + self.background(means.mean(2).flatten(1) / 128 - 1)
-        return torch.cat([seen, self.instruments(observation["vector"])], dim=1).relu()
 
 
 class PpoNetwork(ActorCriticPolicy):
@@ -79,8 +35,36 @@ class PpoNetwork(ActorCriticPolicy):
         self.mlp_extractor = self.__dict__.pop("_body") or self.mlp_extractor
 
     def decide(self, observation: Any) -> Tensor:
-        hidden = self.mlp_extractor.forward_actor(self.pi_features_extractor(observation))
-        return _likeliest(self.action_net(hidden), self.action_space)
+        return _likeliest(self.intend(observation), self.action_space)
+
+    def intend(self, observation: Any) -> Tensor:
+        """Its mean action, unclipped, or the logits of discrete ones."""
+        features = self.pi_features_extractor(observation)
+        return self.action_net(self.mlp_extractor.forward_actor(features))
+
+
+class LstmNetwork(RecurrentActorCriticPolicy):
+    """Recurrent PPO's. Its memory is the actor's LSTM's two states, side by side."""
+
+    memory_size = 2 * _LSTM_SIZE
+
+    def decide(self, observation: Any, memory: Tensor) -> tuple[Tensor, Tensor]:
+        outputs, memory = self.intend(observation, memory)
+        return _likeliest(outputs, self.action_space), memory
+
+    def intend(
+        self, observations: Any, memory: Tensor, starts: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Given `starts`, which flags each episode's first step, the observations are sequences:
+        all of the first row's steps, then the next row's."""
+        features, halves = self.pi_features_extractor(observations), memory[None].chunk(2, dim=2)
+        states: Any = halves[0].contiguous(), halves[1].contiguous()
+        if starts is None:
+            hidden, states = self.lstm_actor(features[None], states)
+        else:
+            hidden, states = self._process_sequence(features, states, starts, self.lstm_actor)
+        outputs = self.action_net(self.mlp_extractor.forward_actor(hidden.flatten(0, -2)))
+        return outputs, torch.cat(states, dim=2)[0]
 
 
 class DqnNetwork(DQNPolicy):
@@ -96,7 +80,7 @@ class GruNetwork(nn.Module):
         self.observation_space, self.action_space = observations, actions
         self.encoder = perceptron(spaces.flatdim(observations), layers[:-1])
         width, memory = layers[-2:]
-        self.gru = nn.GRUCell(width, memory)
+        self.gru, self.memory_size = nn.GRUCell(width, memory), memory
         self.actor, self.critic = (
             perceptron(width + memory, (width,)).append(nn.Linear(width, outputs))
             for outputs in (spaces.flatdim(actions), 1)
@@ -146,7 +130,7 @@ class Pupil(nn.Module):
         super().__init__()
         assert vision.memory
         self.teacher, self.observation_space = teacher, space
-        self.eye = Eye(space, vision)
+        self.eye, self.memory_size = Eye(space, vision), vision.memory
         self.gru = nn.GRUCell(self.eye.features_dim, vision.memory)
         self.hidden = nn.Linear(self.eye.features_dim + vision.memory, vision.memory)
         self.action = nn.Linear(vision.memory, spaces.flatdim(teacher.action_space))
@@ -181,7 +165,7 @@ class Pupil(nn.Module):
         return self.hidden(torch.cat([features, memory], dim=-1)).relu()
 
 
-Remembering = Pupil | GruNetwork
+Remembering = Pupil | GruNetwork | LstmNetwork
 type Network = PpoNetwork | SacNetwork | DqnNetwork | Remembering
 
 
@@ -193,6 +177,7 @@ def network_for(
     vision: Vision | None = None,
     agents: int = 1,
     actor_parts: tuple[int, ...] = (),
+    memory: bool = False,
 ) -> Network:
     """One that `algo` trains. Its learner sets the learning rate."""
     if algo == "a2c":
@@ -200,8 +185,11 @@ def network_for(
     options: dict[str, Any] = {"net_arch": list(layers), "activation_fn": nn.ReLU}
     options["optimizer_kwargs"] = {"fused": True, "eps": 1e-8 if algo == "sac" else 1e-5}
     if vision:
-        options["features_extractor_class"], options["normalize_images"] = Eye, False
+        options["features_extractor_class"], options["normalize_images"] = eye_for(vision), False
         options["features_extractor_kwargs"] = {"vision": vision}
+    if memory:
+        options |= {"lstm_hidden_size": _LSTM_SIZE, "log_std_init": _LOG_STD}
+        return LstmNetwork(observations, actions, lambda _: 0.0, **options)
     if algo in ("sac", "dqn"):
         kind = SacNetwork if algo == "sac" else DqnNetwork
         return kind(observations, actions, lambda _: 0.0, **options)

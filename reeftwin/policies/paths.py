@@ -22,6 +22,11 @@ _COLOURS = {
     "unhealthy_coral": "white",
     "bucket": "lightsteelblue",
     "station": "yellowgreen",
+    "obstacle": "grey",
+    "bottle": "seagreen",
+    "can": "tab:red",
+    "bag": "khaki",
+    "equipment": "black",
 }
 _LINES: tuple[dict[str, Any], ...] = (
     {"color": "tab:blue"},

@@ -2,9 +2,7 @@
 
 import hashlib
 import math
-import zipfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -22,10 +20,13 @@ from reeftwin.core.errors import ReeftwinError, blaming
 from reeftwin.core.files import Document, PathLike, Provenance, writing
 from reeftwin.core.pages import Section
 from reeftwin.core.shown import Shown
+from reeftwin.core.tensors import reading_tensors, write_tensors
 from reeftwin.policies.curves import CURVE_COLUMNS, curves_figure
 from reeftwin.policies.episodes import Setup, each_array, parts_of, spaces_of
+from reeftwin.policies.eyes import Vision
 from reeftwin.policies.hyperparameters import Hyperparameters
-from reeftwin.policies.networks import Algorithm, Network, Pupil, Remembering, Vision, network_for
+from reeftwin.policies.networks import Algorithm, Network, Pupil, Remembering, network_for
+from reeftwin.policies.sight import Imagery
 from reeftwin.policies.tasks import task_named
 from reeftwin.twin import Twin
 
@@ -40,18 +41,23 @@ class PolicyInfo(Document):
 
     setup: Setup
     algo: Algorithm = "ppo"
-    obs: Literal["state", "camera"] = "state"
+    obs: Literal["state"] | Imagery = "state"
     layers: tuple[pydantic.PositiveInt, ...]
     vision: Vision | None = None
     actor_attention: bool = False
+    memory: bool = False
+    """Whether its network is recurrent PPO's."""
+    curiosity: bool = False
+    demonstrations: tuple[str, ...] = ()
+    """What it cloned: `expert`, and the names of runs."""
     hyperparameters: Hyperparameters = Hyperparameters()
     steps: int
     made_by: Provenance
 
     @pydantic.model_validator(mode="after")
     def _sees_consistently(self) -> Self:
-        if not (self.obs == "camera") == bool(self.vision) == bool(self.setup.camera):
-            raise ValueError('"obs" is "camera" exactly where "vision" and "camera" are given')
+        if self.obs != self.setup.obs or bool(self.vision) != bool(self.setup.camera):
+            raise ValueError('"obs" disagrees with "vision", "camera" or "imagery"')
         return self
 
     @property
@@ -65,15 +71,16 @@ class PolicyInfo(Document):
         return self.model_dump_json(exclude={"made_by": {"versions"}})
 
     def new_network(self) -> Network:
-        task = self.setup.make_task(1)
-        (observations, actions), (state, _) = spaces_of(task, self.setup.camera), spaces_of(task)
+        setup, task = self.setup, self.setup.make_task(1)
+        observations, actions = spaces_of(task, setup.camera, setup.imagery)
+        state, _ = spaces_of(task)
         parts: tuple[int, ...] = ()
         if self.actor_attention:  # A number that no part covers is a thing by itself.
             parts = task.observation_parts
             parts += (1,) * (spaces.flatdim(state) - sum(parts))
         made = partial(network_for, self.algo, agents=task.scene.agents, actor_parts=parts)
         if not self.taught:
-            return made(observations, actions, self.layers, self.vision)
+            return made(observations, actions, self.layers, self.vision, memory=self.memory)
         assert self.vision and isinstance(observations, spaces.Dict)
         return Pupil(made(state, actions, self.layers), state, observations, self.vision)
 
@@ -97,7 +104,7 @@ class Policy(Shown):
     def observation_space(self) -> spaces.Space:
         """One agent's own, which is all that it acts on."""
         setup = self.info.setup
-        return spaces_of(setup.make_task(1), setup.camera)[0]
+        return spaces_of(setup.make_task(1), setup.camera, setup.imagery)[0]
 
     def act(self, observations: Any) -> Floats:
         """The most likely actions, for any array of observations, of a policy with no memory."""
@@ -116,7 +123,7 @@ class Policy(Shown):
             rows = each_array(lambda each: _in_rows(each, len(shape)), observations)
             if isinstance(network, Remembering):
                 if memory is None:
-                    memory = torch.zeros(math.prod(shape), network.gru.hidden_size)
+                    memory = torch.zeros(math.prod(shape), network.memory_size)
                 actions, memory = network.decide(rows, memory)
             else:
                 actions = network.decide(rows)
@@ -172,21 +179,6 @@ def load_policy(policy: Policy | PathLike) -> Policy:
     except OSError, ValueError, KeyError:  # It flies just as well without.
         curve = pd.DataFrame()
     return Policy(info, Twin.read(folder / TWIN_FILE), network, curve)
-
-
-def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor]) -> None:
-    arrays: dict[str, Any] = {name: value.cpu().numpy() for name, value in tensors.items()}
-    np.savez(path, **arrays)
-
-
-@contextmanager
-def reading_tensors(path: Path) -> Iterator[dict[str, torch.Tensor]]:
-    """A failure to use them is also put down to the file."""
-    try:
-        with np.load(path, allow_pickle=False) as arrays:
-            yield {name: torch.from_numpy(np.asarray_chkfinite(arrays[name])) for name in arrays}
-    except OSError, EOFError, TypeError, ValueError, RuntimeError, zipfile.BadZipFile:
-        raise ReeftwinError(f"{path}: missing, damaged, or not this policy's weights") from None
 
 
 def _leading_shape(observations: Any, space: spaces.Space) -> tuple[int, ...]:

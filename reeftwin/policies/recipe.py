@@ -17,6 +17,10 @@ class Recipe(Settings):
     agents: pydantic.PositiveInt | None = None
     from_scratch: bool = False
     actor_attention: bool = False
+    memory: bool = False
+    curiosity: bool = False
+    curriculum: bool | None = None
+    demonstrations: tuple[str, ...] | None = None
     steps: pydantic.PositiveInt | None = None
     spread: pydantic.NonNegativeFloat | None = None
     hyperparameters: Hyperparameters = Hyperparameters()

@@ -6,8 +6,10 @@ from reeftwin.core.files import PathLike
 from reeftwin.core.progress import note
 from reeftwin.core.tank import Tank, load_tank
 from reeftwin.policies.episodes import Setup
+from reeftwin.policies.tasks import task_named
 from reeftwin.twin import Twin
 from reeftwin.twin.camera import CameraSettings
+from reeftwin.twin.sensors import NO_NOISE
 
 
 class ChosenTank(NamedTuple):
@@ -59,3 +61,18 @@ def setup_for(
     setup = Setup.create(task, None, settings, obs, camera)
     chosen = choose_tank(tank, twin, setup)
     return setup.model_copy(update={"tank": chosen.tank})
+
+
+def setup_in(trained: Setup, tank: Tank, quietly: bool = False) -> Setup:
+    """The policy's task, with this tank's walls and water, and as many objects as it holds."""
+    missing = set(load_tank(trained.make_task(1).scene.tank).obstacles) - set(tank.obstacles)
+    if missing and not quietly:
+        note(
+            f"The policy was trained among {len(missing)} obstacles that this tank's file lacks. "
+            "The fence keeps off only those in the file."
+        )
+    kinds = (tank.bodies.keys() | tank.objects.keys()) - {"vehicle"}
+    counts = {kind: len(tank.names_of(kind)) + len(tank.objects.get(kind, ())) for kind in kinds}
+    settings = trained.settings | {"reef": False, "current": 0.0}
+    settings |= task_named(trained.task).settings_for(counts, trained.options.agents)
+    return trained.model_copy(update={"tank": tank, "settings": settings, "noise": NO_NOISE})

@@ -1,6 +1,6 @@
 """`train`: a policy for a task, on vehicles drawn around a twin."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,16 +14,18 @@ from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike, check_output
 from reeftwin.core.progress import note, progress
 from reeftwin.core.tank import Tank
-from reeftwin.policies.learning import a2c, dagger, dqn, mappo, polishing, ppo, sac
+from reeftwin.core.tensors import one_torch_thread, usable_device
+from reeftwin.datasets.run import Run
+from reeftwin.policies.demonstrations import EXPERT
+from reeftwin.policies.learning import a2c, cloning, dagger, dqn, mappo, polishing, ppo, sac
 from reeftwin.policies.learning.journal import Journal
 from reeftwin.policies.learning.lesson import Lesson
 from reeftwin.policies.learning.plans import Order, place_order
 from reeftwin.policies.learning.teaching import TeachingVecEnv
 from reeftwin.policies.learning.unfinished import Unfinished
 from reeftwin.policies.networks import Network, Pupil, optimizers_of
-from reeftwin.policies.policy import POLICY_FILE, Policy, PolicyInfo
+from reeftwin.policies.policy import POLICY_FILE, Policy
 from reeftwin.policies.tasks import task_named
-from reeftwin.policies.threads import one_torch_thread
 from reeftwin.twin import Twin
 from reeftwin.twin.camera import CameraSettings
 
@@ -35,9 +37,11 @@ _LEARNERS: dict[str, Callable[[Any, Lesson], None]] = {
     "sac": sac.learn,
     "dqn": dqn.learn,
     "a2c": a2c.learn,
+    "bc": cloning.learn,
 }
 _SACS_SHARE, _PPOS_SHARE = 0.4, 0.7  # Of the steps, as a teacher.
 _IMITATION_SHARE = 0.75  # Of the rest.
+_CLONINGS_SHARE = 0.4
 
 
 def train(
@@ -52,6 +56,10 @@ def train(
     agents: int | None = None,
     from_scratch: bool = False,
     actor_attention: bool = False,
+    memory: bool = False,
+    curiosity: bool = False,
+    curriculum: bool | None = None,
+    demonstrations: Iterable[Run | PathLike] | None = None,
     start_from: Policy | PathLike | None = None,
     steps: int | None = None,
     seed: int = 0,
@@ -63,10 +71,12 @@ def train(
 ) -> Policy:
     """Train a policy for `task` on vehicles drawn around `twin`, and save it at `out`.
 
-    By default it observes the state, with the task's own team and algorithm. With `obs="camera"` a
-    state policy, by default SAC's, teaches it, unless it is to learn `from_scratch`. `start_from`
+    By default it has the task's own observation, team and algorithm. With `obs="camera"` a state
+    policy, by default SAC's, teaches it, unless it is to learn `from_scratch`. `start_from`
     goes on from a policy, and takes its choices. Without a `tank`, it is the one that `twin` was
     measured in, or the task's.
+    `memory` makes PPO recurrent, `curiosity` rewards surprises, and a `curriculum` begins with mild
+    penalties. It first clones any `demonstrations`: `"expert"`, runs, and folders of runs.
     `settings` changes the task's own, as in `{"reef": True, "rewards": {"unhealthy": -9}}`.
     `hyperparameters` changes the algorithm's, as in `{"gamma": 0.99}`.
     `spread` varies each vehicle by so many widths of the priors.
@@ -84,6 +94,10 @@ def train(
         agents=agents,
         from_scratch=from_scratch,
         actor_attention=actor_attention,
+        memory=memory,
+        curiosity=curiosity,
+        curriculum=curriculum,
+        demonstrations=demonstrations,
         start_from=start_from,
         steps=steps,
         seed=seed,
@@ -95,13 +109,13 @@ def train(
 
 
 def carry_out(order: Order, out: PathLike | None, device: str, force: bool) -> Policy:
-    processor, (plan, twin, earlier, earlier_folder) = _usable(device), order
+    processor, plan = usable_device(device), order.plan
     if out is None:
-        return _Training(plan, twin, earlier, None).run(processor)
+        return _Training(order, None).run(processor)
 
     with Unfinished(out, force) as unfinished:
-        resumed = unfinished.begin(plan, earlier_folder)
-        training = _Training(plan, twin, earlier, resumed)
+        resumed = unfinished.begin(plan, order.earlier_folder)
+        training = _Training(order, resumed)
         journal = training.journal
         if resumed:
             note(f"Resuming at {journal.steps:,} of {plan.steps:,} steps")
@@ -120,10 +134,9 @@ def carry_out(order: Order, out: PathLike | None, device: str, force: bool) -> P
 
 
 class _Training:
-    def __init__(
-        self, plan: PolicyInfo, twin: Twin, earlier: Policy | None, resumed: Policy | None
-    ) -> None:
-        self._plan, self._twin, self._continuing = plan, twin, earlier is not None
+    def __init__(self, order: Order, resumed: Policy | None) -> None:
+        plan, earlier, self._recordings = order.plan, order.earlier, order.recordings
+        self._plan, self._twin, self._continuing = plan, order.twin, earlier is not None
         self._first_step = earlier.info.steps if earlier else 0
         torch.manual_seed(plan.made_by.seed)
         with one_torch_thread():  # Or the first weights would depend on the number of cores.
@@ -160,6 +173,10 @@ class _Training:
             plan.hyperparameters,
             self._continuing,
             lambda: journal.steps / plan.steps,
+            plan.curiosity,
+            plan.vision,
+            EXPERT in plan.demonstrations,
+            self._recordings,
         )
         _move(self._network, device)
         with one_torch_thread(), progress("Training", steps) as journal.advance:
@@ -181,6 +198,12 @@ def _stages(
     network: Network, lesson: Lesson, algo: str
 ) -> list[tuple[str, Callable[[Any, Lesson], None], Network, Lesson]]:
     learn = _LEARNERS[algo]
+    if algo != "bc" and (lesson.asks_the_expert or lesson.recordings):
+        first, rest = lesson.divided(_CLONINGS_SHARE)
+        return [
+            ("bc", cloning.learn, network, first),
+            (algo, learn, network, replace(rest, continuing=True)),
+        ]
     if not isinstance(network, Pupil):
         return [(algo, learn, network, lesson)]
     lesson = replace(lesson, worlds_as=partial(TeachingVecEnv, lens=lesson.setup.camera))
@@ -192,15 +215,6 @@ def _stages(
         ("pupil", dagger.learn, network, imitating),
         ("polish", polishing.learn, network, polishing_up),
     ]
-
-
-def _usable(device: str) -> torch.device:
-    try:
-        torch.zeros(1, device=device).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        cause = str(error).splitlines()[0].split(". ")[0]
-        raise ReeftwinError(f"can't train on {device!r}: {cause}; try cpu, cuda or mps") from None
-    return torch.device(device)
 
 
 def _move(network: Network, device: torch.device) -> None:

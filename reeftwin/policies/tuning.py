@@ -136,6 +136,10 @@ def tune(
         obs=best.obs,
         from_scratch=best.obs == "camera" and not best.taught,
         actor_attention=best.actor_attention,
+        memory=best.memory,
+        curiosity=best.curiosity,
+        demonstrations=tuple(map(str, options.get("demonstrations") or best.demonstrations))
+        or None,
         spread=options.get("spread"),
         hyperparameters=best.hyperparameters,
         settings=best.setup.settings,

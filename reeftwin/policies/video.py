@@ -3,16 +3,13 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from fractions import Fraction
-from pathlib import Path
 
-import av
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from reeftwin.core.errors import ReeftwinError
-from reeftwin.core.files import PathLike, check_output, writing
+from reeftwin.core.files import PathLike
 from reeftwin.core.tank import load_tank
+from reeftwin.core.video import writing_video
 from reeftwin.policies.episodes import Episodes
 from reeftwin.policies.tasks import Task
 from reeftwin.twin import Twin
@@ -61,34 +58,16 @@ class Filming:
         """(row, column, 3) of the first world, with its first vehicle's view."""
         state = episodes.plant.state
         world = state.pose[:1], episodes.task.standing_objects(state)[:1]
-        picture = self._overview.from_eyes(self._eye, *world, self._air).colour[0]
-        view = self._onboard.from_vehicles(*world, self._water).colour[0, 0]
+        opening = state.grasp.opening[:1] if state.grasp else None
+        picture = self._overview.from_eyes(self._eye, *world, self._air, opening).colour[0]
+        view = self._onboard.from_vehicles(*world, self._water, opening).colour[0, 0]
         view = np.pad(view, ((_BORDER,), (_BORDER,), (0,)), constant_values=255)
         picture[_MARGIN:, _MARGIN:][: len(view), : view.shape[1]] = view
         return picture
 
 
-def check_video_output(path: PathLike, force: bool) -> None:
-    if Path(path).suffix.lower() != ".mp4":
-        raise ReeftwinError(f"{path}: name the video .mp4")
-    check_output(path, force)
-
-
 @contextmanager
 def filming(path: PathLike, task: Task, twin: Twin, force: bool) -> Iterator[Film]:
     frames = Filming(task.scene, twin)
-    with (
-        writing(path, force) as draft,
-        draft.open("wb") as file,
-        av.open(file, "w", "mp4") as video,
-    ):
-        stream = video.add_stream(
-            "h264", 1 / Fraction(str(task.STEP_SECONDS)), {"preset": "veryfast"}
-        )
-        stream.width, stream.height, stream.pix_fmt = _WIDTH, _HEIGHT, "yuv420p"
-
-        def film(worlds: Episodes) -> None:
-            video.mux(stream.encode(av.VideoFrame.from_ndarray(frames.frame(worlds), "rgb24")))
-
-        yield film
-        video.mux(stream.encode())
+    with writing_video(path, force) as add:
+        yield lambda worlds: add(worlds.seconds[0] - task.STEP_SECONDS, frames.frame(worlds))

@@ -18,13 +18,14 @@ from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike
 from reeftwin.core.progress import note
 from reeftwin.core.tank import Tank, load_tank
+from reeftwin.core.tensors import one_torch_thread
 from reeftwin.policies.episodes import Episodes
 from reeftwin.policies.evaluation import driver_of
 from reeftwin.policies.policy import Policy, load_policy
 from reeftwin.policies.tank_choice import setup_for, tank_going_on
 from reeftwin.policies.tasks import TASKS
-from reeftwin.policies.threads import one_torch_thread
 from reeftwin.twin import Twin, load_twin
+from reeftwin.twin.gripper import GRASP_REACH
 
 _SPACE, _ENTER = 32, 257
 _FRAMES_A_STEP = 4
@@ -108,6 +109,8 @@ class _Window:
         while frame < _FRAMES_A_STEP and self.viewer.is_running():
             frame += not self.paused
             poses = before + (state.pose - before) * frame / _FRAMES_A_STEP
+            if state.grasp:
+                poses = np.dstack([poses, *[state.grasp.opening * GRASP_REACH[1]] * 2])
             with self.viewer.lock():
                 self.data.qpos[:] = poses.ravel()
                 self.data.mocap_pos[:] = objects

@@ -61,14 +61,14 @@ BLIND_SECONDS = 0.25
 
 SETPOINT = np.dtype(
     [(name, float) for name in ("surge", "sway", "yaw_rate", "height")]
-    + [("push", float, 6), ("roll", float), ("pitch", float), ("open_loop", bool)],
+    + [("push", float, 6), ("roll", float), ("pitch", float), ("open_loop", bool), ("grip", float)],
     align=True,
 )
 """Level velocities along and across the heading, the rate of turn to the left, and world z.
 
 `push` is a linear and an angular acceleration on top of what those need, to excite the vehicle.
 `roll` and `pitch` are angles about its x and y axes. With `open_loop`, surge and sway get no
-feedback.
+feedback. A `grip` of 1 closes the gripper, -1 opens it, and 0 stops it.
 """
 
 _MEMORY = np.dtype(

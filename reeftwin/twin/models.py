@@ -15,6 +15,7 @@ import numpy as np
 
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.tank import Tank
+from reeftwin.twin.gripper import GRASP_REACH, JAWS, LOADS
 from reeftwin.twin.hydrodynamics import HULL
 from reeftwin.twin.thrusters import MOUNTS
 from reeftwin.twin.twin import Twin
@@ -26,21 +27,30 @@ with mock.patch.dict(os.environ, MUJOCO_GL=os.environ.get("MUJOCO_GL", "disable"
     from dm_control import mjcf
 
 GRIPPER = (0.35, 0.0, -0.1)
-"""The point between the gripper's fingers, on the vehicle."""
+"""Where a vehicle with no working gripper takes things. One that works has its `JAWS` beneath."""
 BUCKET_RADIUS, BUCKET_HEIGHT = 0.15, 0.37
 CORAL_RADIUS, CORAL_HEIGHT = 0.1, 0.25
 STATION_HEIGHT = 0.1
+PILLAR_RADIUS, PILLAR_HEIGHT = 0.15, 1.0
 
 _SEEN = {"contype": 0, "conaffinity": 0}
-_FIXED = {"contype": 0, "conaffinity": 1}
+_FIXED = {"contype": 0, "conaffinity": 3}
+_GRASPED = {"contype": 0, "conaffinity": 1}  # Hulls meet it, and arms don't.
+_ARM = {"contype": 2, "conaffinity": 0}
 UNSEEN_GROUP = 3
 _HULL_VERTICES = 64  # Of a mesh's convex hull, which is what contacts meet.
-_HEIGHTS = {"bucket": BUCKET_HEIGHT, "station": STATION_HEIGHT}
-_COLOURS = {
+_HEIGHTS = {"bucket": BUCKET_HEIGHT, "station": STATION_HEIGHT, "obstacle": PILLAR_HEIGHT}
+_BLACK, _METAL = (0.08, 0.08, 0.1, 1), (0.78, 0.8, 0.82, 1)
+COLOURS = {
     "healthy_coral": (1.0, 0.45, 0.1, 1),
     "unhealthy_coral": (0.95, 0.95, 0.92, 1),
     "bucket": (0.1, 0.2, 0.75, 1),
     "station": (0.2, 0.55, 0.25, 1),
+    "obstacle": (0.5, 0.5, 0.5, 1),
+    "bottle": (0.25, 0.6, 0.3, 1),
+    "can": (0.8, 0.15, 0.12, 1),
+    "bag": (0.9, 0.88, 0.7, 1),
+    "equipment": (0.85, 0.3, 0.1, 1),
 }
 
 
@@ -86,23 +96,40 @@ def tank_model(tank: Tank) -> Any:
     return model
 
 
-def vehicle_model(twin: Twin) -> Any:
+def vehicle_model(twin: Twin, gripper: bool = False, fingers: bool = False) -> Any:
     model = empty_model("vehicle")
     body = model.worldbody.add("body", name="hull")
     # Only contacts use this inertia. MuJoCo refuses a lopsided one, which a fit may well give.
     inertia = np.full(3, np.mean(twin.parameters["inertia"]))
     body.add("inertial", pos=(0, 0, 0), mass=twin.parameters["mass"], diaginertia=inertia)
-    add_hull_shapes(body, twin)
+    add_hull_shapes(body, twin, stub=not gripper)
+    if gripper:
+        _add_gripper(body, fingers)
     model.sensor.add("contact", name="touch", body1=body)
     return model
 
 
-def add_hull_shapes(body: Any, twin: Twin) -> None:
+def _add_gripper(hull: Any, fingers: bool) -> None:
+    """The arm has contacts. The fingers have none, and their joints follow `Grippers`."""
+    x, _, z = JAWS
+    wrist = (x, 0, z + 0.1)
+    hull.add(
+        "geom", type="capsule", fromto=(0.15, 0, -0.1, *wrist), size=(0.018,), rgba=_BLACK, **_ARM
+    )
+    for side, name in ((1, "left"), (-1, "right")) if fingers else ():
+        finger = hull.add("body", name=f"finger_{name}")
+        finger.add("joint", type="slide", axis=(0, side, 0), range=(0, GRASP_REACH[1]))
+        place, size = (x, side * 0.006, z + 0.03), (0.015, 0.005, 0.06)
+        finger.add("geom", type="box", pos=place, size=size, rgba=_BLACK, **_SEEN)
+
+
+def add_hull_shapes(body: Any, twin: Twin, stub: bool = True) -> None:
     length, width, height = np.array(HULL) / 2
     body.add("geom", name="hull", type="box", size=(length, width, height), group=UNSEEN_GROUP)
-    add_seen = partial(body.add, "geom", rgba=(0.08, 0.08, 0.1, 1), **_SEEN)
+    add_seen = partial(body.add, "geom", rgba=_BLACK, **_SEEN)
     add_seen(type="capsule", fromto=(-0.14, 0, 0.05, 0.14, 0, 0.05), size=(0.056,))
-    add_seen(type="capsule", fromto=(0.1, 0, GRIPPER[2], *GRIPPER), size=(0.018,))
+    if stub:
+        add_seen(type="capsule", fromto=(0.1, 0, GRIPPER[2], *GRIPPER), size=(0.018,))
     for side in (-1, 1):
         add_seen(type="box", pos=(0, side * 0.165, 0), size=(length, 0.005, height))
         add_seen(
@@ -119,8 +146,8 @@ def coral_model(kind: str) -> Any:
     model = empty_model(kind)
     add = model.worldbody.add
     half = CORAL_HEIGHT / 2
-    add("geom", type="sphere", pos=(0, 0, half), size=(half,), group=UNSEEN_GROUP, **_FIXED)
-    add_branch = partial(add, "geom", type="capsule", rgba=_COLOURS[kind], **_SEEN)
+    add("geom", type="sphere", pos=(0, 0, half), size=(half,), group=UNSEEN_GROUP, **_GRASPED)
+    add_branch = partial(add, "geom", type="capsule", rgba=COLOURS[kind], **_SEEN)
     add_branch(fromto=(0, 0, 0, 0, 0, CORAL_HEIGHT - 0.02), size=(0.02,))
     for branch in range(4):
         angle, root = 2.4 * branch, 0.03 + 0.025 * branch
@@ -139,9 +166,44 @@ def drum_model(kind: str) -> Any:
         type="cylinder",
         pos=(0, 0, half),
         size=(BUCKET_RADIUS, half),
-        rgba=_COLOURS[kind],
+        rgba=COLOURS[kind],
         **_FIXED,
     )
+    return model
+
+
+def pillar_model() -> Any:
+    model = empty_model("obstacle")
+    half = PILLAR_HEIGHT / 2
+    size = (PILLAR_RADIUS, PILLAR_RADIUS, half)
+    model.worldbody.add(
+        "geom", type="box", pos=(0, 0, half), size=size, rgba=COLOURS["obstacle"], **_FIXED
+    )
+    return model
+
+
+def litter_model(kind: str) -> Any:
+    """A small thing that lies on the floor. The equipment is a logger, much like the can."""
+    model = empty_model(kind)
+    add = partial(model.worldbody.add, "geom", rgba=COLOURS[kind], **_SEEN)
+
+    def rod(shape: str, start: float, end: float, radius: float, **look: Any) -> None:
+        add(type=shape, fromto=(start, 0, 0.04, end, 0, 0.04), size=(radius,), **look)
+
+    if kind == "bottle":
+        rod("capsule", -0.07, 0.03, 0.04)
+        rod("cylinder", 0.03, 0.12, 0.016)
+        rod("cylinder", 0.12, 0.135, 0.019, rgba=_METAL)
+    elif kind == "bag":
+        for fold in range(4):
+            place = (0.045 * math.cos(1.7 * fold), 0.045 * math.sin(1.7 * fold), 0.025)
+            lean = (25 * (-1) ** fold, 15, 50 * fold)
+            add(type="box", pos=place, size=(0.06, 0.045, 0.008), euler=lean)
+    else:
+        rod("cylinder", -0.06, 0.06, 0.036)
+        cap, look = ((0.008, 0.032), _METAL) if kind == "can" else ((0.025, 0.04), _BLACK)
+        for side in (-1, 1):
+            rod("cylinder", side * 0.06, side * (0.06 + cap[0]), cap[1], rgba=look)
     return model
 
 
@@ -150,6 +212,8 @@ OBJECT_MODELS: dict[str, Callable[[], Any]] = {
     "unhealthy_coral": partial(coral_model, "unhealthy_coral"),
     "bucket": partial(drum_model, "bucket"),
     "station": partial(drum_model, "station"),
+    "obstacle": pillar_model,
+    **{kind: partial(litter_model, kind) for kind in ("bottle", "can", "bag", "equipment")},
 }
 
 
@@ -170,7 +234,8 @@ def attach_object(root: Any, kind: str, tank: Tank | None) -> Any:
             maxhullvert=_HULL_VERTICES,
         )
     model = empty_model(kind)
-    model.worldbody.add("geom", type="mesh", mesh=asset, rgba=_COLOURS[kind], **_FIXED)
+    contacts = _GRASPED if kind in LOADS else _FIXED
+    model.worldbody.add("geom", type="mesh", mesh=asset, rgba=COLOURS[kind], **contacts)
     return root.attach(model)
 
 

@@ -12,6 +12,7 @@ from reeftwin.core.mixer import mix
 from reeftwin.twin.autopilot import LINK_DELAY, PERIOD, SETPOINT, Autopilot, Limits
 from reeftwin.twin.currents import Currents
 from reeftwin.twin.estimator import Estimator
+from reeftwin.twin.gripper import Grasp
 from reeftwin.twin.hydrodynamics import HULL
 from reeftwin.twin.parameters import NAMES, as_records, randomise
 from reeftwin.twin.scene import Scene
@@ -23,7 +24,6 @@ type Snapshot = tuple[list[Floats], list[np.ndarray]]
 
 _REBOUND_SECONDS = 1.0  # Contacts closer together than this are one collision.
 _HULLS_MEET = math.hypot(*HULL) + 0.05
-_OUT_OF_THE_WAY = (0.0, 0.0, -1000.0)
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ class WorldState:
     """(world, object, 3), with NaN for an object that is absent."""
     collisions: Ints
     """(world, agent) contacts that began during the last `drive`."""
+    grasp: Grasp | None = None
+    """If the vehicles have grippers."""
 
     @property
     def team_collisions(self) -> Ints:
@@ -114,12 +116,14 @@ class TwinPlant:
         self._autopilot = Autopilot(twin, shape, limits, in_current=current is not None)
         self._setpoints = np.zeros(shape, SETPOINT)
         self._clear_seconds = np.full(shape, np.inf)
+        self._grippers = scene.grippers(worlds)
         self.state = WorldState(
             self.simulation.pose,
             self._estimator.pose,
             self._estimator.motion,
             np.full((worlds, len(scene.objects), 3), np.nan),
             np.zeros(shape, dtype=np.int64),
+            self._grippers.grasp if self._grippers else None,
         )
 
     def reset(self, worlds: Ints, layout: Layout) -> None:
@@ -133,10 +137,8 @@ class TwinPlant:
         simulation.parameters[worlds] = vehicles
         simulation.voltage[worlds] = as_records(vehicles)["voltage"]
         simulation.reset(worlds, layout.pose)
-        if simulation.scene.solid_objects:
-            absent = np.isnan(layout.objects)
-            simulation.objects[worlds] = np.where(absent, _OUT_OF_THE_WAY, layout.objects)
         self.state.objects[worlds] = layout.objects
+        simulation.place_objects(self.state.objects, worlds)
         self.state.collisions[worlds] = 0
         self._clear_seconds[worlds] = np.inf
         self._setpoints[worlds] = 0
@@ -145,6 +147,8 @@ class TwinPlant:
         self._estimator.reset(worlds, layout.pose)
         if self._currents:
             self._currents.reset(worlds, self._rng)
+        if self._grippers:
+            self._grippers.reset(worlds)
 
     def drive(self, setpoints: Records, seconds: float) -> None:
         simulation, collisions = self.simulation, self.state.collisions
@@ -152,6 +156,10 @@ class TwinPlant:
         wanted = setpoints.copy()
         for _ in range(round(seconds / PERIOD)):
             sticks = self._autopilot.sticks(self._setpoints, self._estimator, simulation.voltage)
+            if self._grippers:
+                moving = simulation.pose, simulation.motion, self.state.objects
+                self._grippers.advance(self._setpoints["grip"], *moving, PERIOD, simulation.current)
+                simulation.outside[:] = self._grippers.wrench
             self._setpoints = wanted  # As in a flight, an action takes hold one period late.
             if self._currents:
                 self._currents.advance(simulation.pose, PERIOD)
@@ -160,6 +168,8 @@ class TwinPlant:
             touching = simulation.touching
             collisions += touching & (self._clear_seconds > _REBOUND_SECONDS)
             self._clear_seconds = np.where(touching, 0.0, self._clear_seconds + PERIOD)
+        if self._grippers:
+            simulation.place_objects(self.state.objects)
 
     def snapshot(self, world: int) -> Snapshot:
         """One world's vehicles in mid-flight, for `restore`."""
@@ -178,5 +188,6 @@ class TwinPlant:
 
     def remove_objects(self, removed: Flags) -> None:
         self.state.objects[removed] = np.nan
-        if self.simulation.scene.solid_objects:
-            self.simulation.objects[removed] = _OUT_OF_THE_WAY
+        self.simulation.place_objects(self.state.objects, np.flatnonzero(removed.any(axis=1)))
+        if self._grippers:
+            self._grippers.remove(removed)

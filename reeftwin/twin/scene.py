@@ -7,6 +7,7 @@ import mujoco
 
 from reeftwin.core.tank import Tank
 from reeftwin.twin.dynamics import TIME_STEP
+from reeftwin.twin.gripper import Grippers
 from reeftwin.twin.models import attach_object, empty_model, tank_model, vehicle_model
 from reeftwin.twin.twin import Twin
 
@@ -20,6 +21,11 @@ class Scene:
     """The kind of each object: a key of `models.OBJECT_MODELS`."""
     solid_objects: bool = True
     """If not, they are only seen, and a simulation leaves them out."""
+    gripper: bool = False
+    """Whether each vehicle has one that works."""
+
+    def grippers(self, worlds: int) -> Grippers | None:
+        return Grippers(self.tank, self.objects, worlds, self.agents) if self.gripper else None
 
     def mjcf(self, twin: Twin, visual: bool = True) -> Any:
         """The scene as a dm_control `RootElement`."""
@@ -28,7 +34,7 @@ class Scene:
         root.option.gravity = (0, 0, 0)
         root.option.timestep = TIME_STEP
         for agent in range(self.agents):
-            frame = root.attach(vehicle_model(twin))
+            frame = root.attach(vehicle_model(twin, self.gripper, fingers=visual))
             frame.pos = (0, agent, 1)
             frame.add("freejoint")
         for kind in self.objects if visual or self.solid_objects else ():

@@ -22,6 +22,7 @@ from reeftwin.twin.twin import Twin
 LONGEST_DELAY = float(UPPER[NAMES.index("thrust_delay")])
 
 _ABSURD_FORCE = 1e8
+_OUT_OF_THE_WAY = (0.0, 0.0, -1000.0)
 _WORLDS_PER_THREAD = 16  # With fewer, waking a thread costs more than it saves.
 
 
@@ -99,6 +100,12 @@ class Simulation:
         self.thrusts[worlds] = 0.0
         self._history[:, worlds] = PWM_NEUTRAL
         self._batch.bind("qacc_warmstart")[worlds] = 0.0
+
+    def place_objects(self, objects: Floats, worlds: Ints | slice = slice(None)) -> None:
+        """Where `objects` has them, with NaN for any that is absent."""
+        if self.scene.solid_objects:
+            places = objects[worlds]
+            self.objects[worlds] = np.where(np.isnan(places), _OUT_OF_THE_WAY, places)
 
     def warm(self, pwm: Floats) -> None:
         """Let the motors follow `pwm`, in µs, for one step, with the vehicles held still."""

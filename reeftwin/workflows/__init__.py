@@ -1,4 +1,4 @@
-"""What joins several parts: the demo, and a project's loop."""
+"""What joins several parts: the demo, a project's loop, and synthetic data."""
 
 from reeftwin.core.lazy import on_first_use
 
@@ -12,6 +12,7 @@ _MODULES = {
     "loop": "project.looping",
     "Status": "project.overview",
     "status": "project.overview",
+    "synthesize": "synthesis",
 }
 __all__ = list(_MODULES)
 __getattr__ = on_first_use(__name__, _MODULES)

@@ -8,6 +8,7 @@ import pandas as pd
 import torch
 from torch.nn.functional import conv2d
 
+from reeftwin.core.tensors import one_torch_thread
 from reeftwin.policies import load_policy, make_vec_env
 from reeftwin.policies.episodes import Setup
 from reeftwin.policies.learning import dagger, polishing
@@ -16,7 +17,6 @@ from reeftwin.policies.learning.lesson import Lesson
 from reeftwin.policies.learning.teaching import TeachingVecEnv
 from reeftwin.policies.networks import Eye, Pupil, Vision
 from reeftwin.policies.tasks.coral import Coral
-from reeftwin.policies.threads import one_torch_thread
 from reeftwin.twin import load_twin
 from reeftwin.twin.camera import CLASSES, CameraSettings
 

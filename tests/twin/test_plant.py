@@ -28,7 +28,7 @@ COMMANDS = [
 
 
 def setpoints(commands):
-    return np.array([[(*command, 0, 0, 0, False)] for command in commands], dtype=SETPOINT)
+    return np.array([[(*command, 0, 0, 0, False, 0)] for command in commands], dtype=SETPOINT)
 
 
 def started(twin, worlds, scene=None, at=(0, 0, 1), objects=(), seed=0, **options):

@@ -34,6 +34,7 @@ class Telemetry:
     """RC inputs 1-6, as the vehicle reported them since they were last taken."""
     parameters: dict[str, float] = field(default_factory=dict)
     _attitude: Any = None
+    _outputs: Any = None
 
     @property
     def attitude_time(self) -> float:
@@ -52,6 +53,10 @@ class Telemetry:
         down = np.array([-math.sin(pitch), level * math.sin(roll), level * math.cos(roll)])
         return -NED.body_vector(down)
 
+    def output(self, number: int) -> int:
+        """In µs, or zero if it is off."""
+        return getattr(self._outputs, f"servo{number}_raw", 0)
+
     def take(self, message: Any, arrived: float) -> float:
         """Note a message from the autopilot, and return its time."""
         time = self._time_of(message)
@@ -61,6 +66,8 @@ class Telemetry:
             case "ATTITUDE" if time > self.attitude_time:
                 self._attitude = message
                 self.arrivals.append((arrived, time))
+            case "SERVO_OUTPUT_RAW":
+                self._outputs = message
             case "HEARTBEAT":
                 self.armed = bool(message.base_mode & mavlink.MAV_MODE_FLAG_SAFETY_ARMED)
                 self.mode, self.status_time = message.custom_mode, time

@@ -107,6 +107,10 @@ class VehicleLink:
     def disarm(self, force: bool = False) -> None:
         self._command(mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 0, _FORCE_DISARM * force)
 
+    def set_output(self, number: int, pulse: int) -> None:
+        """It lasts until the next, also when the vehicle is disarmed."""
+        self._command(mavlink.MAV_CMD_DO_SET_SERVO, number, pulse)
+
     def set_parameter(self, name: str, value: float) -> bool:
         """Whether the vehicle confirmed it."""
         setting = (*self._aim, name.encode(), value, mavlink.MAV_PARAM_TYPE_REAL32)

@@ -18,6 +18,7 @@ from reeftwin.hil.safety.limits import (
     STOP_AFTER,
     SafetyLimits,
 )
+from reeftwin.hil.servo import Servo
 from reeftwin.twin import Twin
 
 NEUTRAL = (int(PWM_NEUTRAL),) * 6
@@ -33,6 +34,15 @@ def check_before_arming(rig: Rig, twin: Twin, fence: Fence, limits: SafetyLimits
     # The probe sends sticks, which is safe only to a disarmed vehicle that nobody else has.
     if reasons := reasons or list(_stick_faults(rig)):
         raise ReeftwinError(f"not arming: {'; '.join(reasons)}")
+
+
+def check_gripper(gripper: Servo) -> None:
+    """Stopping it is the one command that moves nothing."""
+    if not gripper.stop():
+        raise ReeftwinError(
+            f"not arming: output {gripper.wiring.output} doesn't follow commands; check it under "
+            f"[gripper], and set SERVO{gripper.wiring.output}_FUNCTION to 0"
+        )
 
 
 def _vehicle_faults(rig: Rig, twin: Twin, limits: SafetyLimits) -> Iterator[str]:
@@ -55,7 +65,7 @@ def _vehicle_faults(rig: Rig, twin: Twin, limits: SafetyLimits) -> Iterator[str]
         yield f"the latency is {1000 * latency:.0f} ms, over the {1000 * LONGEST_LATENCY:g} allowed"
     if not rig.wait(2.0, lambda: all(vehicle.rates.get(n, 0) >= r / 2 for n, r in RATES.items())):
         yield "telemetry stays too slow; stop any other program from setting its rates"
-    if fault := rig.failure or rig.positions.fault:
+    if fault := rig.fault:
         yield fault
     if telemetry.leak:
         yield "the vehicle reports a leak"

@@ -18,6 +18,7 @@ _POSITION_STEP = (0.04, 1.0)
 _ATTITUDE_STEP = (0.12, 3.0)
 _ECHO_SECONDS = 1.0
 _GREATEST_DRIFT = 2e-4
+_STILL_PICTURE, _VISIBLE_MOTION = 1.0, 0.1  # Seconds; metres or radians.
 
 
 class Watchdog:
@@ -30,6 +31,7 @@ class Watchdog:
         self._offset = rig.clock.offset
         self._sent: deque[tuple[float, tuple[int, ...]]] = deque([(self._since, NEUTRAL)])
         self._last_pose: tuple[float, Floats] | None = None
+        self._last_picture: tuple[int, float, Floats] | None = None
 
     def sent(self, now: float, channels: tuple[int, ...]) -> None:
         self._sent.append((now, channels))
@@ -65,20 +67,25 @@ class Watchdog:
         moved = abs(self._rig.clock.offset - self._offset)
         if not moved < LONGEST_LATENCY + _GREATEST_DRIFT * (now - self._since):
             raise Stopped("the poses' timing changed: QTM has fallen behind, or started again")
-        if fault := self._rig.failure or self._rig.positions.fault:
+        if fault := self._rig.fault:
             raise Stopped(fault)
 
     def check_pose(self, time: float, pose: Floats) -> None:
         if self._last_pose is not None:
             seconds, last = time - self._last_pose[0], self._last_pose[1]
-            moved = math.dist(pose[:3], last[:3])
-            turned = 2 * math.acos(min(abs(float(pose[3:] @ last[3:])), 1.0))
+            moved, turned = _between(pose, last)
             for step, (noise, per_second) in ((moved, _POSITION_STEP), (turned, _ATTITUDE_STEP)):
                 if step > noise + per_second * seconds:
                     raise Stopped(
                         f"the pose jumped by {1000 * moved:.0f} mm and {math.degrees(turned):.0f}°"
                     )
         self._last_pose = time, pose
+        if video := self._rig.video:
+            if self._last_picture is None or self._last_picture[0] != video.changes:
+                self._last_picture = video.changes, time, pose
+            _, since, then = self._last_picture
+            if time - since > _STILL_PICTURE and max(_between(pose, then)) > _VISIBLE_MOTION:
+                raise Stopped("the video froze: its picture stays the same while the vehicle moves")
 
     def check_motion(self, blind: float, velocity: Floats, tilt: float, turns: float) -> None:
         limits = self._limits
@@ -93,3 +100,8 @@ class Watchdog:
 
     def _ours(self, echo: tuple[int, ...]) -> bool:
         return any(echo == channels for _, channels in reversed(self._sent))
+
+
+def _between(pose: Floats, other: Floats) -> tuple[float, float]:
+    """The distance and the angle."""
+    return math.dist(pose[:3], other[:3]), 2 * math.acos(min(abs(float(pose[3:] @ other[3:])), 1.0))

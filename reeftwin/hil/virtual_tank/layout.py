@@ -8,10 +8,10 @@ import numpy as np
 
 from reeftwin.core.arrays import Floats
 from reeftwin.core.errors import ReeftwinError
-from reeftwin.core.tank import Tank, load_tank
+from reeftwin.core.tank import Box, GripperWiring, Tank, load_tank
 from reeftwin.hil.virtual_tank.hidden import COMPASS
 from reeftwin.hil.virtual_tank.settings import TankSettings
-from reeftwin.twin.models import GRIPPER
+from reeftwin.twin.models import GRIPPER, PILLAR_HEIGHT, PILLAR_RADIUS
 
 VEHICLE_NAME = "BlueROV2"
 
@@ -20,6 +20,7 @@ _VEHICLE_FROM_WALLS, _GRIPPER_FROM_OBJECTS = 0.9, 0.35
 _HEIGHT = 0.75
 _GPS_ROOM, _GPS_AREAS = 0.8, 2.25  # By GPS, the fence needs more room.
 _ATTEMPTS = 100
+_GRIPPER = GripperWiring(output=9)
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Layout:
     """(object, 3) the base of each."""
     poses: Floats
     """(vehicle, 7)"""
+    stowing: bool = False
+    """Whether what a gripper catches is taken from it, as the task has it."""
 
     @property
     def pose(self) -> Floats:
@@ -40,6 +43,8 @@ class Layout:
 
 def draw_layout(settings: TankSettings) -> Layout:
     layout = _for_task(settings) if settings.by_task else _plain(settings)
+    if settings.gripper:
+        layout = replace(layout, tank=layout.tank.model_copy(update={"gripper": _GRIPPER}))
     if settings.has_gps:
         return replace(layout, tank=layout.tank.model_copy(update={"gps": COMPASS}))
     return layout
@@ -60,7 +65,11 @@ def _for_task(settings: TankSettings) -> Layout:
     task = setup.make_task(1)
     rng, tank = np.random.default_rng([settings.layout, 1]), load_tank(task.scene.tank)
     objects = task.new_layouts(rng, 1, training=False).objects[0]
-    present = ~np.isnan(objects[:, 0])
+    pillars = np.isin(task.scene.objects, "obstacle")  # The fence must know of them.
+    boxes = tuple(_pillar_at(place) for place in objects[pillars].round(3).tolist())
+    gripper = _GRIPPER if task.scene.gripper else None
+    tank = tank.model_copy(update={"obstacles": tank.obstacles + boxes, "gripper": gripper})
+    present = ~np.isnan(objects[:, 0]) & ~pillars
     kinds = tuple(itertools.compress(task.scene.objects, present))
     places: dict[str, list[tuple[float, float]]] = {kind: [] for kind in kinds}
     for kind, (x, y, _) in zip(kinds, objects[present].round(3).tolist(), strict=True):
@@ -69,7 +78,12 @@ def _for_task(settings: TankSettings) -> Layout:
     tank = tank.model_copy(update={"bodies": {"vehicle": names}, "objects": places})
     room = min(_GPS_ROOM, np.ptp(tank.y) / 2 - 0.9) * settings.has_gps
     poses = random_starts(rng, barriers_of(tank), _HEIGHT, 1, count, room)[0]
-    return Layout(tank, kinds, (), objects[present], poses)
+    return Layout(tank, kinds, (), objects[present], poses, task.STOWS)
+
+
+def _pillar_at(place: list[float]) -> Box:
+    x, y = ((round(at - PILLAR_RADIUS, 3), round(at + PILLAR_RADIUS, 3)) for at in place[:2])
+    return Box(x=x, y=y, z=(place[2], place[2] + PILLAR_HEIGHT))
 
 
 def _plain(settings: TankSettings) -> Layout:

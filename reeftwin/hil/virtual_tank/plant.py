@@ -12,6 +12,7 @@ from reeftwin.core.arrays import Floats
 from reeftwin.core.tank import load_tank
 from reeftwin.hil.virtual_tank.hidden import Hidden
 from reeftwin.hil.virtual_tank.layout import Layout
+from reeftwin.twin.gripper import NOTHING
 from reeftwin.twin.hydrodynamics import GRAVITY, HULL
 from reeftwin.twin.scene import Scene
 from reeftwin.twin.simulation import Simulation
@@ -55,7 +56,9 @@ class Basin:
     def __init__(
         self, hidden: Sequence[Hidden], layout: Layout, wiring: list[float], step: float
     ) -> None:
-        scene = Scene(layout.tank, len(hidden), layout.kinds)
+        scene = Scene(layout.tank, len(hidden), layout.kinds, gripper=bool(layout.tank.gripper))
+        self.scene, self.objects = scene, layout.objects[None].copy()
+        self.grippers, self._stowing = scene.grippers(1), layout.stowing
         self._simulation = simulation = Simulation(hidden[0].twin, 1, scene, step)
         simulation.objects[0] = layout.objects
         simulation.parameters[0] = [each.twin.vector for each in hidden]
@@ -64,6 +67,35 @@ class Basin:
         simulation.step(np.full(MOTORS, PWM_NEUTRAL))
         simulation.reset(np.array([0]), layout.poses)
         self.plants = [Plant(simulation, index, each, wiring) for index, each in enumerate(hidden)]
+        if self.grippers:
+            self.work_grippers([0.0] * len(hidden))
+
+    @property
+    def poses(self) -> Floats:
+        return self._simulation.pose
+
+    def work_grippers(self, grips: Sequence[float]) -> list[str]:
+        """For one step. Returns what came of it."""
+        assert self.grippers
+        simulation, grasp, kinds = self._simulation, self.grippers.grasp, self.scene.objects
+        held, sinking = set(grasp.held[0].tolist()), grasp.sinking[0].copy()
+        moving = simulation.pose, simulation.motion, self.objects
+        self.grippers.advance(np.array([grips], dtype=float), *moving, simulation.time_step)
+        for plant, wrench in zip(self.plants, self.grippers.wrench[0], strict=True):
+            plant.load = wrench
+        if not grasp.moved.any():
+            return []
+        caught = sorted(set(grasp.held[0].tolist()) - held - {NOTHING})
+        events = [f"grasped: {kinds[index]}" for index in caught]
+        for index in np.flatnonzero(sinking & ~grasp.sinking[0]).tolist():
+            events.append(
+                "landed: {} at {:.3f} {:.3f}".format(kinds[index], *self.objects[0, index])
+            )
+        if caught and self._stowing:
+            self.objects[0, caught] = np.nan
+            self.grippers.remove(np.isnan(self.objects[..., 0]))
+        simulation.place_objects(self.objects)
+        return events
 
     def step(self, pwm: Sequence[list[int]], until: float) -> None:
         """Take the step that ends at the time `until`, with `pwm` on each autopilot's outputs."""
@@ -80,6 +112,7 @@ class Plant:
     rotation: the attitude as a matrix.
     wiring: 1 or -1 for the way that each motor turns, or 0 for a dead one.
     push, torque: from outside, along the world's axes and about the body's.
+    load: the force and moment of what its gripper holds, in its own axes.
     """
 
     def __init__(
@@ -92,7 +125,7 @@ class Plant:
         self._start, self._last_velocity = self.pose.copy(), np.zeros(3)
         self.rotation = np.eye(3)
         self.wiring = list(wiring)
-        self.push, self.torque = np.zeros(3), np.zeros(3)
+        self.push, self.torque, self.load = np.zeros(3), np.zeros(3), np.zeros(6)
         self.battery = Battery(hidden.twin.record["voltage"], hidden.battery_resistance)
         self.held = True
         self.time = 0.0
@@ -163,6 +196,7 @@ class Plant:
         outside[:3] = tether + (self.push + self._wash(position, total_thrust)) @ self.rotation
         yaw_moment = -_TETHER_BEHIND * tether[1] - _TETHER_TWIST * self._net_turn
         outside[3:] = np.add(self.torque, (0.0, _TETHER_BEHIND * tether[2], yaw_moment))
+        outside += self.load
 
     def _tether(self, position: list[float]) -> Floats:
         """It pulls the stern towards the top of one end wall, harder as more is paid out."""

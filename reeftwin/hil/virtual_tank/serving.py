@@ -24,6 +24,7 @@ from reeftwin.hil.virtual_tank.qtm.cameras import Cameras
 from reeftwin.hil.virtual_tank.qtm.server import QtmServer
 from reeftwin.hil.virtual_tank.settings import TankSettings
 from reeftwin.hil.virtual_tank.sitl import SITL_RATE, Sitl
+from reeftwin.hil.virtual_tank.video import VideoSender
 
 _LONGEST_WAIT = 0.005
 
@@ -74,8 +75,12 @@ class RunningTank:
                 1 / rate, lambda: basin.step([f.vehicle.pwm for f in firmwares], agenda.now)
             )
             firmwares += map(self._firmware, range(settings.vehicles), ports, strict=False)
+            if layout.tank.gripper:
+                agenda.every(1 / rate, partial(self._work_grippers, firmwares))
+        if settings.video_port:
+            VideoSender(network, agenda, basin, hidden[0].twin, settings.video_port, settings.seed)
         self._autopilot = autopilots[0]
-        cameras = Cameras(settings, hidden, layout, basin.plants)
+        cameras = Cameras(settings, hidden, layout, basin)
         qtm = QtmServer(network, mocap_port, agenda, journal, cameras)
         receivers = [self._gps(index) for index in range(settings.vehicles * settings.has_gps)]
         addresses = [each.addresses for each in receivers]
@@ -104,6 +109,13 @@ class RunningTank:
         release = partial(self._release, index)
         vehicle = Vehicle(self.settings, hidden.boot_time, agenda, journal, link.send, release)
         return Firmware(vehicle, self._basin.plants[index], hidden, link)
+
+    def _work_grippers(self, firmwares: list[Firmware]) -> None:
+        wiring = self.layout.tank.gripper
+        assert wiring
+        grips = [wiring.grip_at(each.vehicle.outputs[wiring.output - 1]) for each in firmwares]
+        for event in self._basin.work_grippers(grips):
+            self.journals[0].note(event)
 
     def _gps(self, index: int) -> UnderwaterGps:
         http, nmea = (p and p + index for p in (self.settings.gps_port, self.settings.nmea_port))

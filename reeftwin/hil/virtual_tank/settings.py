@@ -27,6 +27,10 @@ class TankSettings(Settings):
     """Each is drawn by itself. Faults, ballast and weak motors are the first one's."""
     task: str | None = None
     """Whose own tank and layout it has. For a team or underwater GPS, `coral` by default."""
+    gripper: bool = False
+    """Whether each vehicle has one, on output 9. It has if its task needs one."""
+    video_port: int | None = pydantic.Field(default=None, ge=1, le=65000)
+    """Where to send the first vehicle's H.264 video, over RTP."""
     gps_port: int | None = pydantic.Field(default=None, ge=0, le=65000)
     """Where to serve Water Linked's API. Each further vehicle has the next port."""
     nmea_port: int | None = pydantic.Field(default=None, ge=1, le=65000)
@@ -102,6 +106,8 @@ class TankSettings(Settings):
     def _possible_together(self) -> Self:
         if self.sitl and (self.vehicles > 1 or self.has_gps):
             raise ValueError("SITL is for one vehicle, with motion capture")
+        if self.sitl and self.gripper:
+            raise ValueError("under SITL the vehicle has no gripper")
         if self.by_task and (self.start or self.heading is not None):
             raise ValueError("a task's layout places the vehicles itself")
         return self

@@ -7,13 +7,18 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv, VecTransposeImage
 
+from reeftwin.datasets.run import Run
+from reeftwin.policies.attention import perceptron
 from reeftwin.policies.episodes import Setup
+from reeftwin.policies.eyes import Vision, eye_for
 from reeftwin.policies.hyperparameters import Hyperparameters
+from reeftwin.policies.learning.curiosity import FEATURES, Curious
 from reeftwin.policies.learning.journal import Journal, endings_in
 from reeftwin.policies.vec_env import TaskVecEnv
 from reeftwin.twin import Twin
@@ -38,6 +43,11 @@ class Lesson:
     """Whether the network has finished a training before."""
     progress: Callable[[], float] = lambda: 1.0
     """The share of the policy's whole training that is done."""
+    curious: bool = False
+    vision: Vision | None = None
+    asks_the_expert: bool = False
+    recordings: tuple[Run, ...] = ()
+    """With the last, what there is to clone."""
     worlds_as: Callable[[Setup, Twin, int, int], TaskVecEnv] = TaskVecEnv
 
     def divided(self, share: float) -> tuple[Self, Self]:
@@ -46,13 +56,24 @@ class Lesson:
         rest = replace(self, steps=self.steps - first, done=max(self.done - first, 0))
         return replace(self, steps=first), rest
 
-    def environments(self, most: int, fewest_steps: int) -> TaskVecEnv:
+    def environments(self, most: int, fewest_steps: int, curious: bool = True) -> Any:
         """Up to `most`. A short run gets fewer, so that each still takes `fewest_steps`."""
         if camera := self.setup.camera:  # So do large images, which would fill the memory.
             most = min(most, math.ceil(most * _USUAL_PIXELS / (camera.width * camera.height)))
         rows = int(np.clip(self.steps // fewest_steps, 1, most))
         worlds = math.ceil(rows / self.setup.settings["agents"])
-        return self.worlds_as(self.setup, self.twin, worlds, self.seed).in_training(self.progress)
+        made = self.worlds_as(self.setup, self.twin, worlds, self.seed).in_training(self.progress)
+        return (
+            Curious(made, self._encoder(made.observation_space))
+            if self.curious and curious
+            else made
+        )
+
+    def _encoder(self, space: Any) -> torch.nn.Module:
+        if not (self.setup.camera and self.vision):
+            return perceptron(spaces.flatdim(space), (FEATURES, FEATURES))
+        sizes = {"channels": (8, 16), "features": FEATURES - 16, "instruments": 16}
+        return eye_for(self.vision)(space, self.vision.model_copy(update=sizes))
 
     def falling_rate(self, first: float) -> Callable[[float], float]:
         """The learning rate, given the share of the steps that remain."""

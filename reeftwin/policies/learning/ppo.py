@@ -3,20 +3,24 @@
 from collections.abc import Callable
 from typing import Any
 
+from sb3_contrib import RecurrentPPO
 from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import VecEnv
 
 from reeftwin.policies.learning.lesson import Lesson
-from reeftwin.policies.networks import PpoNetwork
+from reeftwin.policies.networks import LstmNetwork, PpoNetwork
 
 _ROLLOUT_STEPS = 32
 _FEWEST_ROLLOUTS = 50
 
 
 def learn(
-    network: PpoNetwork, lesson: Lesson, view: Callable[[Any], VecEnv] = lambda rows: rows
+    network: PpoNetwork | LstmNetwork,
+    lesson: Lesson,
+    view: Callable[[Any], VecEnv] = lambda rows: rows,
 ) -> None:
     seeing = lesson.setup.camera is not None
     rows = view(lesson.environments(128 if seeing else 512, _ROLLOUT_STEPS * _FEWEST_ROLLOUTS))
     batch = rows.num_envs * _ROLLOUT_STEPS // 16
-    lesson.run(lesson.model(PPO, network, rows, n_steps=_ROLLOUT_STEPS, batch_size=batch))
+    kind = RecurrentPPO if isinstance(network, LstmNetwork) else PPO
+    lesson.run(lesson.model(kind, network, rows, n_steps=_ROLLOUT_STEPS, batch_size=batch))

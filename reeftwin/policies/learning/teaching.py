@@ -7,12 +7,12 @@ import numpy as np
 
 from reeftwin.core.arrays import Ints
 from reeftwin.policies.episodes import Setup
+from reeftwin.policies.sight import objects_in_view
 from reeftwin.policies.vec_env import TaskVecEnv
 from reeftwin.twin import Twin
-from reeftwin.twin.camera import CameraSettings, in_view
+from reeftwin.twin.camera import CameraSettings
 
 _RECALL_SECONDS = 2.5
-_LANDMARKS = np.array([(0, 0, 0.05), (0, 0, 0.2)])  # Either one in view shows an object.
 
 
 class TeachingVecEnv(TaskVecEnv):
@@ -37,8 +37,7 @@ class TeachingVecEnv(TaskVecEnv):
     def _observe(self, worlds: Ints | slice = slice(None)) -> Any:
         episodes, state = self.episodes, self.episodes.plant.state
         now = episodes.seconds[:, None, None]
-        points = np.hstack([state.objects[worlds] + each for each in _LANDMARKS])
-        seen = np.logical_or(*np.split(in_view(self._lens, state.pose[worlds], points), 2, axis=2))
+        seen = objects_in_view(self._lens, state, worlds)
         self._last_seen[worlds] = np.where(seen, now[worlds], self._last_seen[worlds])
         known = episodes.task.observe_seen(state, now - self._last_seen < _RECALL_SECONDS)
         known = episodes.helm.with_readings(known, state)[worlds]

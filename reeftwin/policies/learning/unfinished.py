@@ -8,15 +8,9 @@ from filelock import FileLock, Timeout
 
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike, check_output, writing
+from reeftwin.core.tensors import reading_tensors, write_tensors
 from reeftwin.policies.networks import optimizers_of
-from reeftwin.policies.policy import (
-    POLICY_FILE,
-    Policy,
-    PolicyInfo,
-    load_policy,
-    reading_tensors,
-    write_tensors,
-)
+from reeftwin.policies.policy import POLICY_FILE, Policy, PolicyInfo, load_policy
 
 LOGS_FOLDER = "logs"
 

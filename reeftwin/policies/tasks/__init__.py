@@ -10,6 +10,7 @@ import gymnasium
 
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike
+from reeftwin.policies.tasks.cleanup import Cleanup
 from reeftwin.policies.tasks.coral import Coral
 from reeftwin.policies.tasks.nursery import Nursery
 from reeftwin.policies.tasks.survey import Survey
@@ -17,7 +18,12 @@ from reeftwin.policies.tasks.task import Task, TaskSettings
 
 TASKS: dict[str, type[Task]] = {}
 
-_BUILT_IN: dict[str, type[Task]] = {"coral": Coral, "nursery": Nursery, "survey": Survey}
+_BUILT_IN: dict[str, type[Task]] = {
+    "coral": Coral,
+    "nursery": Nursery,
+    "survey": Survey,
+    "cleanup": Cleanup,
+}
 
 __all__ = ["TASKS", "Task", "TaskSettings", "load_tasks", "register", "task_named", "with_task"]
 

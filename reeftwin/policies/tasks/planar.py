@@ -7,9 +7,10 @@ import numpy as np
 
 from reeftwin.core.arrays import Floats
 from reeftwin.core.jit import kernel
-from reeftwin.core.spatial import clamp, levelled, quaternion
+from reeftwin.core.spatial import clamp, levelled, quaternion, rotate
 from reeftwin.core.tank import Tank
 from reeftwin.twin.hydrodynamics import HULL
+from reeftwin.twin.models import GRIPPER
 
 type Agent = tuple[int, int]
 """Its world, and its place in the team."""
@@ -50,6 +51,12 @@ def point(values: Floats) -> complex:
 def heading(pose: Floats) -> complex:
     cosine, _, _, sine = levelled(quaternion(pose, 3))
     return complex(cosine * cosine - sine * sine, 2.0 * cosine * sine)
+
+
+@kernel
+def gripper_point(pose: Floats) -> complex:
+    x, y, _ = rotate(quaternion(pose, 3), GRIPPER)
+    return point(pose) + complex(x, y)
 
 
 @kernel

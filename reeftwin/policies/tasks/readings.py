@@ -4,11 +4,13 @@ import math
 
 from reeftwin.core.arrays import Floats
 from reeftwin.core.jit import kernel
-from reeftwin.policies.tasks.planar import direction, hull_clearance, towards_barrier
+from reeftwin.policies.tasks.planar import direction, hull_clearance, length, towards_barrier
 
 SIGHT = 0.8
 """Hazards further off than this read as zero."""
 TYPICAL_SPEED, TYPICAL_YAW_RATE, TYPICAL_DISTANCE = 0.4, 0.8, 3.0
+
+_CLOSE = 0.1
 
 
 @kernel
@@ -25,6 +27,13 @@ def put(row: Floats, start: int, planar: complex, scalar: float) -> None:
 def put_hazard(row: Floats, start: int, offset: complex, clearance: float) -> None:
     nearness = 2.0 * max(1.0 - clearance / SIGHT, 0.0) ** 2
     put(row, start, direction(offset) * nearness, nearness)
+
+
+@kernel
+def put_close_up(row: Floats, start: int, offset: complex) -> None:
+    """Of a thing to grasp: finest where it is between the fingers."""
+    scale = 1.0 / (length(offset) + _CLOSE)
+    put(row, start, offset * scale, _CLOSE * scale)
 
 
 @kernel

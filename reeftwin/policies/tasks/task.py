@@ -10,8 +10,10 @@ import pydantic
 from reeftwin.core.arrays import Flags, Floats, Ints, Records
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import Settings
+from reeftwin.core.frames import heading_of
 from reeftwin.core.tank import Tank, load_tank
 from reeftwin.twin.autopilot import SETPOINT, Limits
+from reeftwin.twin.gripper import GRASPING, JAWS, NOTHING
 from reeftwin.twin.hydrodynamics import HULL
 from reeftwin.twin.models import BUCKET_HEIGHT
 from reeftwin.twin.plant import Layout, WorldState
@@ -22,6 +24,8 @@ from reeftwin.twin.terrain import Terrain
 Altitude = Annotated[float, pydantic.Field(gt=BUCKET_HEIGHT + HULL[2] / 2)]
 
 _WORKING_BAND = 0.25  # Metres above its altitude, from which a vehicle can still work.
+_DEEPEST_DIP = 0.2
+_GRIP_THRESHOLD = 1 / 3  # A smaller action leaves the fingers where they are.
 
 
 class Ramp(Settings):
@@ -61,6 +65,8 @@ class TaskSettings(Settings):
     limits: Limits = Limits()
     discrete: bool = False
     """Whether an action is a choice: keep still, or go one way along one axis at its limit."""
+    grab_rule: bool = False
+    """Whether a fixed rule works the gripper, in place of the policy."""
     dof: Literal[3, 6] = 3
     """With 6, the policy also gives the climb, the roll and the pitch."""
     altitude_penalty: pydantic.NonNegativeFloat = 1.0
@@ -79,6 +85,11 @@ class TaskSettings(Settings):
             raise ValueError(f"unknown term {min(unknown)!r}; the terms: {', '.join(defaults)}")
         return cls.model_fields[str(info.field_name)].default | given
 
+    @property
+    def needs_demonstrations(self) -> bool:
+        """Whether chance so seldom finds its rewards that `train` begins by cloning the expert."""
+        return False
+
     def weights_at(self, progress: float) -> dict[str, float]:
         """The reward's, once that share of the training is done."""
         ramps = self.curriculum.items()
@@ -93,6 +104,12 @@ class Task(ABC):
     """The metric that training shows as it goes."""
     ALGORITHM: ClassVar[str] = "ippo"
     """That a team trains with by default."""
+    OBS: ClassVar[str] = "state"
+    """What `train` has it observe by default."""
+    COLLECTIBLE: ClassVar[tuple[str, ...]] = ()
+    """The kinds that the grab rule closes on."""
+    STOWS: ClassVar[bool] = False
+    """Whether it takes what the gripper catches out of the scene at once."""
     PPO_DEFAULTS: ClassVar[tuple[tuple[str, float], ...]] = ()
     """`steps` and hyperparameters that suit it better, for each kind of PPO on the state."""
     WORLD_AXES: ClassVar[bool] = False
@@ -116,6 +133,8 @@ class Task(ABC):
     """Why an image and its instruments can't be enough, if they can't."""
     instrument_size = 3
     action_size = 3
+    axes: tuple[str, ...] = ("surge", "sway", "yaw_rate", "grip")
+    """The setpoint that each number of an action gives. A gripper's comes last."""
     start_height: float
     """Over a level floor. A seabed's rise is added to it, as it is to a layout."""
     finished: Flags
@@ -146,14 +165,23 @@ class Task(ABC):
 
         By default: surge, sway to the left, and yaw rate to the left, as shares of their limits.
         """
-        limits = self.settings.limits
         setpoints = np.zeros(actions.shape[:2], SETPOINT)
-        setpoints["surge"] = actions[..., 0] * limits.speed
-        setpoints["sway"] = actions[..., 1] * limits.speed
-        if self.action_size > 2:
-            setpoints["yaw_rate"] = actions[..., 2] * limits.yaw_rate
-        setpoints["height"] = self.start_height
+        for index, (axis, limit) in enumerate(self.action_limits.items()):
+            setpoints[axis] = actions[..., index] * limit
+        setpoints["grip"] = np.trunc(setpoints["grip"] / _GRIP_THRESHOLD).clip(-1.0, 1.0)
+        setpoints["height"] = self.working_height()
         return setpoints
+
+    @cached_property
+    def action_limits(self) -> dict[str, float]:
+        """What an action of 1 gives on each of its axes."""
+        speed, yaw_rate = self.settings.limits.speed, self.settings.limits.yaw_rate
+        limits = {"surge": speed, "sway": speed, "yaw_rate": yaw_rate, "grip": 1.0}
+        return {axis: limits[axis] for axis in self.axes[: self.action_size]}
+
+    def working_height(self) -> Floats | float:
+        """For each vehicle, now, over a level floor."""
+        return self.start_height
 
     @abstractmethod
     def update(self, state: WorldState, actions: Floats) -> dict[str, Floats]:
@@ -174,6 +202,24 @@ class Task(ABC):
         """What a camera policy's teacher observes. `seen` flags, as (world, agent, object), what
         was lately in view. A teacher that knows more than that may act as its pupil never could."""
         return self.observe(state)
+
+    def demonstrate(self, state: WorldState, seen: Flags) -> Floats:
+        """The expert's actions for a policy to clone, which knows only of what is `seen`."""
+        return self.expert(state)
+
+    def grip_by_rule(self, state: WorldState, within_reach: Flags) -> Floats:
+        """(world, agent) given whether a collectible thing is between the fingers."""
+        assert state.grasp
+        catching = within_reach & (state.grasp.opening > GRASPING)  # After a miss, it tries again.
+        return np.where(catching | (state.grasp.held != NOTHING), 1.0, -1.0)
+
+    def class_groups(self) -> list[tuple[str, ...]]:
+        """The classes that a policy on segmented images tells apart. The rest are as water."""
+        solid = "wall", "obstacle", "vehicle"
+        return [
+            solid,
+            *((kind,) for kind in dict.fromkeys(self.scene.objects) if kind not in solid),
+        ]
 
     def removed_objects(self) -> Flags | None:
         """(world, object) those that the last step took off the floor, if it took any."""
@@ -208,7 +254,15 @@ class Task(ABC):
         return layout
 
     def above_working_height(self, pose: Floats) -> Floats:
-        return pose[..., 2] - self.start_height - self.terrain.around(pose)
+        return pose[..., 2] - self.working_height() - self.terrain.around(pose)
+
+    def dip_to_reach(self, pose: Floats) -> Floats:
+        """A vehicle keeps its altitude over the highest ground near it, so on a slope it must go
+        this much lower for its fingers to reach."""
+        if self.terrain.flat:
+            return np.zeros(pose.shape[:2])
+        jaws = pose[..., :2] + JAWS[0] * np.dstack([np.cos(yaw := heading_of(pose)), np.sin(yaw)])
+        return (self.terrain.around(pose) - self.terrain.under(jaws)).clip(0.0, _DEEPEST_DIP)
 
     def low_enough(self, pose: Floats) -> Flags:
         """(world, agent) whether each vehicle can reach or see what is beneath it."""

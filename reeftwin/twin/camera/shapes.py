@@ -22,6 +22,11 @@ CLASSES = (
     "unhealthy_coral",
     "bucket",
     "station",
+    "gripper",
+    "bottle",
+    "can",
+    "bag",
+    "equipment",
 )
 """A class image holds indices into these. The surface counts as water."""
 
@@ -54,15 +59,18 @@ _SURFACE_COLOUR = (0.55, 0.8, 0.95)
 
 
 def shapes_of(scene: Scene, twin: Twin) -> Records:
-    """The carriers are the scene's vehicles and then its objects."""
+    """The carriers are the scene's vehicles, its objects, and then any grippers' fingers."""
     model = scene.compile(twin, visual=True)
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
-    roots = [*model.jnt_bodyid, *np.flatnonzero(model.body_mocapid >= 0)]
-    labels = ["vehicle"] * scene.agents + list(scene.objects)
+    free = model.jnt_type == mujoco.mjtJoint.mjJNT_FREE
+    objects, fingers = np.flatnonzero(model.body_mocapid >= 0), model.jnt_bodyid[~free]
+    roots = [*model.jnt_bodyid[free], *objects, *fingers]
+    labels = ["vehicle"] * scene.agents + list(scene.objects) + ["gripper"] * len(fingers)
     rows: list[tuple] = []
     for geom in np.flatnonzero(model.geom_group != UNSEEN_GROUP).tolist():
-        root = model.body_rootid[model.geom_bodyid[geom]]
+        body = model.geom_bodyid[geom]
+        root = body if body in fingers else model.body_rootid[body]
         carrier = roots.index(root) if root in roots else WORLD
         name = model.geom(geom).name.partition("_")[0]
         label = labels[carrier] if carrier != WORLD else name if name in CLASSES else "obstacle"

@@ -10,6 +10,7 @@ from reeftwin.core.arrays import Flags, Floats, Ints, Records
 from reeftwin.core.files import Settings
 from reeftwin.core.workers import core_count, in_threads
 from reeftwin.twin.camera.casting import Buffers, Images, Lens, draw
+from reeftwin.twin.gripper import GRASP_REACH
 
 _PIXELS_PER_THREAD = 100_000  # With fewer, starting a thread costs more than it saves.
 
@@ -27,41 +28,66 @@ class CameraSettings(Settings):
 
 
 class Camera:
-    """It draws `shapes`, whose carriers are each world's vehicles and then its objects."""
+    """It draws `shapes`, whose carriers are in the order that `shapes_of` gives them."""
 
     def __init__(self, shapes: Records, settings: CameraSettings | None = None) -> None:
         self.settings = settings = settings or CameraSettings()
-        self._shapes = shapes
+        self.shapes = shapes
         lefts = _rays(settings.horizontal_view, settings.width)
         ups = _rays(settings.vertical_view, settings.height)
         self._lens = Lens(lefts, ups, np.sqrt(1 + lefts**2 + ups[:, None] ** 2).ravel())
 
-    def from_vehicles(self, poses: Floats, objects: Floats, optics: Records) -> Images:
+    def from_vehicles(
+        self, poses: Floats, objects: Floats, optics: Records, opening: Floats | None = None
+    ) -> Images:
         """(world, agent) images, each without its own vehicle. The arguments are a `WorldState`'s,
         with `optics` for each world."""
         worlds, agents = np.indices(poses.shape[:2]).reshape(2, -1)
         places, looking = _eyes(self.settings, poses)
         eyes = np.hstack([places, looking.as_quat(scalar_first=True)])
-        images = self._draw(eyes, worlds, agents, _carriers(poses, objects), optics)
+        images = self._draw(eyes, worlds, agents, self._carriers(poses, objects, opening), optics)
         return Images(*(each.reshape(*poses.shape[:2], *each.shape[1:]) for each in images))
 
-    def from_eyes(self, eyes: Floats, poses: Floats, objects: Floats, optics: Records) -> Images:
+    def from_eyes(
+        self,
+        eyes: Floats,
+        poses: Floats,
+        objects: Floats,
+        optics: Records,
+        opening: Floats | None = None,
+    ) -> Images:
         """An image of each world, from a camera whose own pose is that row of `eyes`."""
-        worlds = np.arange(len(eyes))
-        return self._draw(eyes, worlds, np.full(len(eyes), -2), _carriers(poses, objects), optics)
+        worlds, carriers = np.arange(len(eyes)), self._carriers(poses, objects, opening)
+        return self._draw(eyes, worlds, np.full(len(eyes), -2), carriers, optics)
+
+    def _carriers(self, poses: Floats, objects: Floats, opening: Floats | None) -> Floats:
+        upright = np.broadcast_to((1.0, 0.0, 0.0, 0.0), (*objects.shape[:2], 4))
+        carriers = np.concatenate([poses, np.concatenate([objects, upright], axis=-1)], axis=1)
+        if self.shapes["carrier"].max(initial=0) < carriers.shape[1]:
+            return carriers
+        opening = np.ones(poses.shape[:2]) if opening is None else opening
+        left = Rotation.from_quat(poses[..., 3:].copy(), scalar_first=True).as_matrix()[..., 1]
+        fingers, travel = np.repeat(poses, 2, axis=1), left * opening[..., None] * GRASP_REACH[1]
+        fingers[:, ::2, :3] += travel
+        fingers[:, 1::2, :3] -= travel
+        return np.concatenate([carriers, fingers], axis=1)
+
+    def rays(self) -> Floats:
+        """(row, column, 3) in the vehicle's axes, each as long as a metre of depth."""
+        rays = np.stack(np.broadcast_arrays(1.0, self._lens.lefts, self._lens.ups[:, None]), -1)
+        return Rotation.from_euler("y", self.settings.tilt, degrees=True).apply(rays)
 
     def _draw(
         self, eyes: Floats, worlds: Ints, own: Ints, carriers: Floats, optics: Records
     ) -> Images:
         size = len(eyes), self.settings.height, self.settings.width
-        images = Images(
-            np.empty((*size, 3), np.uint8), np.empty(size, np.float32), np.empty(size, np.uint8)
-        )
+        labels = np.empty(size, np.min_scalar_type(self.shapes["label"].max(initial=0)))
+        images = Images(np.empty((*size, 3), np.uint8), np.empty(size, np.float32), labels)
 
         def draw_part(views: slice) -> None:
             part, buffers = Images(*(each[views] for each in images)), Buffers.for_lens(self._lens)
             viewed = eyes[views], worlds[views], carriers, own[views], optics
-            draw(self._shapes, *viewed, self._lens, buffers, part)
+            draw(self.shapes, *viewed, self._lens, buffers, part)
 
         threads = min(core_count(), math.ceil(math.prod(size) / _PIXELS_PER_THREAD))
         share = math.ceil(len(eyes) / threads)
@@ -95,8 +121,3 @@ def _rays(degrees: float, count: int) -> Floats:
     """Through the pixels' centres, from the left or the top."""
     centres = 1 - (2 * np.arange(count) + 1) / count
     return (math.tan(math.radians(degrees) / 2) * centres).astype(np.float32)
-
-
-def _carriers(poses: Floats, objects: Floats) -> Floats:
-    upright = np.broadcast_to((1.0, 0.0, 0.0, 0.0), (*objects.shape[:2], 4))
-    return np.concatenate([poses, np.concatenate([objects, upright], axis=-1)], axis=1)

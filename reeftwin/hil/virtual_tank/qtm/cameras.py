@@ -11,7 +11,7 @@ from reeftwin.core.arrays import Floats
 from reeftwin.core.frames import quaternion_from_euler
 from reeftwin.hil.virtual_tank.hidden import Hidden
 from reeftwin.hil.virtual_tank.layout import Layout
-from reeftwin.hil.virtual_tank.plant import Plant
+from reeftwin.hil.virtual_tank.plant import Basin
 from reeftwin.hil.virtual_tank.settings import TankSettings
 
 _POSITION_NOISE, _ATTITUDE_NOISE = 0.002, np.radians(0.2)
@@ -28,7 +28,7 @@ class Capture(NamedTuple):
 
 class Cameras:
     def __init__(
-        self, settings: TankSettings, hidden: Sequence[Hidden], layout: Layout, plants: list[Plant]
+        self, settings: TankSettings, hidden: Sequence[Hidden], layout: Layout, basin: Basin
     ) -> None:
         self.names = (*layout.tank.names_of("vehicle"), *layout.names)
         self.rate = settings.mocap_rate
@@ -38,7 +38,7 @@ class Cameras:
         self.hidden_until = 0.0
         self.jump = np.zeros(3)
         """With `hidden_until`, of the first vehicle."""
-        self._plants = plants
+        self._plants, self._objects = basin.plants, basin.objects[0, : len(layout.names)]
         self._mounts = [
             (
                 each.twin.record["marker_offset"],
@@ -47,7 +47,7 @@ class Cameras:
             for each in hidden
         ]
         self._poses = np.zeros((len(self.names), 7))
-        self._poses[len(plants) :, :3], self._poses[:, 3] = layout.objects[: len(layout.names)], 1.0
+        self._poses[:, 3] = 1.0
         self._rng = np.random.default_rng([settings.seed, 2])
         self._random = random.Random(settings.seed)
         self._burst_chance = settings.lost_share / ((1 + _LONGEST_BURST) / 2)
@@ -80,6 +80,7 @@ class Cameras:
             mujoco.mju_rotVecQuat(marker[:3], offset, attitude)
             marker[:3] += plant.pose[:3] + ahead * plant.motion[:3]
             mujoco.mju_mulQuat(marker[3:], attitude, turn)
+        self._poses[len(self._plants) :, :3] = self._objects
         self._poses[0, :3] += self.jump
 
     def _measure(self) -> Floats:

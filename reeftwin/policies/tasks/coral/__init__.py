@@ -10,9 +10,10 @@ import pydantic
 from reeftwin.core.arrays import Flags, Floats, Ints
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.tank import Tank
-from reeftwin.policies.tasks.coral import expert, layout, observation, rules
+from reeftwin.policies.tasks.coral import expert, grasping, layout, observation, rules
 from reeftwin.policies.tasks.planar import barriers_of
 from reeftwin.policies.tasks.task import Altitude, Task, TaskSettings, require_kinds
+from reeftwin.twin.gripper import NOTHING
 from reeftwin.twin.models import GRIPPER
 from reeftwin.twin.plant import Layout, WorldState
 from reeftwin.twin.scene import Scene
@@ -28,6 +29,8 @@ class CoralSettings(TaskSettings):
     """Both are for each vehicle, as is the one bucket."""
     seconds: pydantic.PositiveFloat = 150.0
     altitude: Altitude = 0.7
+    gripper: bool = False
+    """Whether the policy works two fingers, in place of taking what comes within reach."""
     rewards: dict[str, float] = {  # noqa: RUF012 - pydantic copies defaults
         "progress": 1.0,
         "pick": 1.0,
@@ -42,11 +45,16 @@ class CoralSettings(TaskSettings):
         "jerk": -0.002,
     }
 
+    @property
+    def needs_demonstrations(self) -> bool:
+        return self.gripper
+
 
 class Coral(Task):
     Settings = CoralSettings
     SUCCESS = "clean_success"
     TRACED = GRIPPER
+    COLLECTIBLE = ("healthy_coral",)
     TEACHERS_REWARDS = (("blind", -2.0), ("near_unhealthy", -0.2), ("near_wall", -0.2))
     # Until it can see what it is punished for, harsh penalties teach only to keep still.
     FROM_SCRATCH_REWARDS = (
@@ -60,12 +68,15 @@ class Coral(Task):
     settings: CoralSettings
     instrument_size = 5
 
+    def __new__(cls, settings: CoralSettings, *_: Any) -> Coral:
+        return super().__new__(GraspingCoral if settings.gripper and cls is Coral else cls)
+
     def __init__(self, settings: CoralSettings, tank: Tank, worlds: int) -> None:
         self.settings = settings
         agents = settings.agents
         healthy, unhealthy = settings.healthy * agents, settings.unhealthy * agents
         kinds = ("healthy_coral",) * healthy + ("unhealthy_coral",) * unhealthy
-        self.scene = Scene(tank, agents, kinds + ("bucket",) * agents)
+        self.scene = Scene(tank, agents, kinds + ("bucket",) * agents, gripper=settings.gripper)
         self.finished = np.zeros(worlds, dtype=bool)
         self.observation_parts = observation.parts_for(agents)
         self.observation_size = sum(self.observation_parts)
@@ -127,15 +138,13 @@ class Coral(Task):
 
     def update(self, state: WorldState, actions: Floats) -> dict[str, Floats]:
         floor = self._floor(state, state.pose)
-        low = self.low_enough(state.pose)
-        rules.apply_rules(state.pose, low, floor, self._barriers, self._score, self._events)
-        self._collisions += state.team_collisions
+        collisions = self._apply_rules(state, floor)
         self.finished[:] = self._score.delivered == self._to_deliver
         change = actions - self._last_actions
         self._last_actions[:] = actions
         return {
             **{name: self._events[name] for name in rules.EVENTS.names or ()},
-            "collision": state.collisions.astype(float),
+            "collision": collisions.astype(float),
             "time": np.ones(self._events.shape),
             "jerk": np.einsum("...i,...i", change, change),
         }
@@ -149,9 +158,7 @@ class Coral(Task):
         return removed
 
     def standing_objects(self, state: WorldState) -> Floats:
-        objects = state.objects.copy()
-        objects[:, : self._ends[0]][self._score.taken] = np.nan
-        return objects
+        return self._untaken(state)
 
     def instruments(self, state: WorldState, noise: Noise, rng: np.random.Generator) -> Floats:
         """Also the acoustic range to the nearest bucket, and whether it carries a coral."""
@@ -181,9 +188,21 @@ class Coral(Task):
         }
         return {name: count.astype(float) for name, count in counts.items()}
 
+    def _apply_rules(self, state: WorldState, floor: rules.Floor) -> Ints:
+        """Returns each agent's collisions."""
+        reaching = self.low_enough(state.pose) & (not self.settings.gripper)
+        rules.apply_rules(state.pose, reaching, floor, self._barriers, self._score, self._events)
+        self._collisions += state.team_collisions
+        return state.collisions
+
+    def _untaken(self, state: WorldState) -> Floats:
+        objects = state.objects.copy()
+        objects[:, : self._ends[0]][self._score.taken] = np.nan
+        return objects
+
     def _floor(self, state: WorldState, pose: Floats, seen: Flags | bool = True) -> rules.Floor:
         """What each agent may go for: what it has `seen`, less the corals left to others."""
-        objects = np.repeat(self.standing_objects(state)[:, None], self.scene.agents, axis=1)
+        objects = np.repeat(self._untaken(state)[:, None], self.scene.agents, axis=1)
         objects[np.logical_not(seen)] = np.nan
         healthy, unhealthy = self._ends
         kinds = objects[:, :, :healthy], objects[:, :, healthy:unhealthy], objects[:, :, unhealthy:]
@@ -203,5 +222,74 @@ class Coral(Task):
 
     def _observation(self, state: WorldState, seen: Flags | bool, rearmost: float) -> Floats:
         out = np.zeros((*self._events.shape, self.observation_size), dtype=np.float32)
-        observation.observe(*self._view(state, seen), rearmost, out)
+        self._fill(out, state, seen, rearmost)
         return out
+
+    def _fill(self, out: Floats, state: WorldState, seen: Flags | bool, rearmost: float) -> None:
+        observation.observe(*self._view(state, seen), rearmost, out)
+
+
+class GraspingCoral(Coral):
+    """What `Coral` makes when its settings have a `gripper`."""
+
+    action_size = 4
+    instrument_size = 7
+
+    def __init__(self, settings: CoralSettings, tank: Tank, worlds: int) -> None:
+        super().__init__(settings, tank, worlds)
+        self.observation_parts += (grasping.READINGS,)
+        self.observation_size += grasping.READINGS
+        self.start_height = self.height_at(settings.altitude + grasping.LIFT)
+        self._stances = np.zeros(self._events.shape, grasping.STANCE)
+        self._dropped_by = np.full(self._score.taken.shape, NOTHING)
+        self._delivered = np.zeros((worlds, len(self.scene.objects)), dtype=bool)
+
+    def reset(self, worlds: Ints, state: WorldState) -> None:
+        super().reset(worlds, state)
+        self._stances[worlds], self._delivered[worlds] = 0, False
+        self._stances["held"][worlds] = self._dropped_by[worlds] = NOTHING
+
+    def working_height(self) -> Floats:
+        stooped = self._tank.floor + grasping.STOOPING_ALTITUDE - self._stances["dip"]
+        return np.where(self._stances["stooping"], stooped, self.start_height)
+
+    def removed_objects(self) -> Flags | None:
+        return self._delivered if self._events["deliver"].any() else None
+
+    def standing_objects(self, state: WorldState) -> Floats:
+        return state.objects
+
+    def instruments(self, state: WorldState, noise: Noise, rng: np.random.Generator) -> Floats:
+        """Also how far open the gripper is, and how far the vehicle has stooped."""
+        assert state.grasp
+        pose, usual = state.estimated_pose, super().instruments(state, noise, rng)
+        stooped = self.start_height + self.terrain.around(pose) - pose[..., 2]
+        return np.dstack([usual, state.grasp.opening, stooped / grasping.LIFT])
+
+    def expert(self, state: WorldState) -> Floats:
+        assert state.grasp
+        actions, (pose, motion, floor, _, carrying) = super().expert(state), self._view(state, True)
+        speed = self.settings.limits.speed
+        grasping.finish(pose, motion, floor, carrying, state.grasp, speed, actions)
+        return np.clip(actions, -1.0, 1.0)
+
+    def grip_by_rule(self, state: WorldState, within_reach: Flags) -> Floats:
+        """It also lets go over a bucket."""
+        pose, over = state.estimated_pose, np.empty_like(within_reach)
+        grasping.over_bucket(pose, self._floor(state, pose), over)
+        return np.where(over, -1.0, super().grip_by_rule(state, within_reach))
+
+    def _apply_rules(self, state: WorldState, floor: rules.Floor) -> Ints:
+        assert state.grasp
+        collisions, own = super()._apply_rules(state, floor), (self._dropped_by, self._stances)
+        world = state.pose, state.objects, floor, state.grasp
+        grasping.apply_rules(*world, self._score, *own, self._events, self._delivered)
+        self._stances["dip"] = self.dip_to_reach(state.estimated_pose)
+        self._collisions += self._stances["scraped"].sum(axis=1)
+        return collisions + self._stances["scraped"]
+
+    def _fill(self, out: Floats, state: WorldState, seen: Flags | bool, rearmost: float) -> None:
+        assert state.grasp
+        pose, _, floor, _, carrying = view = self._view(state, seen)
+        observation.observe(*view, rearmost, out[..., : -grasping.READINGS])
+        grasping.observe(pose, floor, carrying, state.grasp, out)

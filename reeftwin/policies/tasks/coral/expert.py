@@ -8,10 +8,11 @@ import numpy as np
 from reeftwin.core.arrays import Flags, Floats
 from reeftwin.core.jit import kernel
 from reeftwin.core.spatial import clamp
-from reeftwin.policies.tasks.coral.rules import REACH, Floor, gripper_point, nearest_goal, way_left
+from reeftwin.policies.tasks.coral.rules import REACH, Floor, nearest_goal, way_left
 from reeftwin.policies.tasks.planar import (
     Agent,
     direction,
+    gripper_point,
     heading,
     length,
     nearest,
@@ -48,7 +49,7 @@ def steer(
 
         offset, distance = nearest_goal(floor, at, bool(carrying[at]), point(pose[at]) + arm)
         if math.isinf(distance):
-            velocity = _off_vehicles(0j, at, pose, floor, carrying)
+            velocity = off_vehicles(0j, at, pose, floor, carrying)
             _put(actions[at], off_walls(velocity, centre, facing, barriers) / top_speed, facing, 0)
             continue
         goal = point(pose[at]) + arm + offset
@@ -63,7 +64,7 @@ def steer(
         room = nearest(floor.unhealthy[at], gripper)[1] - REACH
         yaw_rate *= clamp(room / _TURNING_ROOM, 0.3, 1.0)
         velocity = _hull_velocity(course, 1j * yaw_rate * arm * swing, top_speed)
-        velocity = _off_vehicles(velocity, at, pose, floor, carrying)
+        velocity = off_vehicles(velocity, at, pose, floor, carrying)
         velocity = off_walls(velocity, centre, facing, barriers)
         _put(actions[at], velocity / top_speed, facing, yaw_rate / top_yaw_rate)
 
@@ -75,7 +76,7 @@ def _put(action: Floats, velocity: complex, facing: complex, yaw_rate: float) ->
 
 
 @kernel
-def _off_vehicles(
+def off_vehicles(
     velocity: complex, at: Agent, pose: Floats, floor: Floor, carrying: Flags
 ) -> complex:
     """Of two vehicles, the one further from its goal gives way."""

@@ -10,10 +10,11 @@ import numpy as np
 from reeftwin.core.arrays import Flags, Floats
 from reeftwin.core.jit import kernel
 from reeftwin.core.spatial import clamp
-from reeftwin.policies.tasks.coral.rules import REACH, Floor, gripper_point, nearest_goal, way_left
+from reeftwin.policies.tasks.coral.rules import REACH, Floor, nearest_goal, way_left
 from reeftwin.policies.tasks.planar import (
     between_hulls,
     direction,
+    gripper_point,
     heading,
     index_at,
     length,

@@ -7,10 +7,10 @@ import numpy as np
 
 from reeftwin.core.arrays import Flags, Floats, Ints, Record, Records
 from reeftwin.core.jit import kernel
-from reeftwin.core.spatial import quaternion, rotate
 from reeftwin.policies.tasks.planar import (
     Agent,
     between_hulls,
+    gripper_point,
     heading,
     hull_clearance,
     index_at,
@@ -19,7 +19,6 @@ from reeftwin.policies.tasks.planar import (
     point,
     towards_barrier,
 )
-from reeftwin.twin.models import GRIPPER
 
 REACH = 0.15
 """Horizontally, from the gripper point to a coral or to the bucket's axis."""
@@ -51,12 +50,6 @@ class Score(NamedTuple):
     """(world, agent)"""
     last_gripper: Floats
     """(world, agent, 2)"""
-
-
-@kernel
-def gripper_point(pose: Floats) -> complex:
-    x, y, _ = rotate(quaternion(pose, 3), GRIPPER)
-    return point(pose) + complex(x, y)
 
 
 @kernel

@@ -51,7 +51,7 @@ class SurveySettings(TaskSettings):
 class Survey(Task):
     Settings = SurveySettings
     SUCCESS = "coverage"
-    PPO_DEFAULTS = (("steps", 4_000_000), ("ent_coef", 0.012))
+    PPO_DEFAULTS = (("steps", 4_000_000), ("ent_coef", 0.012), ("gamma", 0.955))
     NEEDS_THE_STATE = "no image shows which cells are mapped"
     STEP_SECONDS = 0.4
     WORLD_AXES = STAGGERED = True
@@ -78,6 +78,7 @@ class Survey(Task):
         self._moves = np.zeros((worlds, agents, 1 + 2 * self.action_size))
         self._events = np.zeros((worlds, agents), rules.EVENTS)
         self._starts = np.zeros((worlds, agents, 2))
+        self._aims = np.zeros((worlds, agents), dtype=np.int64)
         self._map = rules.Map(
             needed=np.zeros((worlds, len(grid.reachable)), dtype=np.int8),
             taken=np.zeros((worlds, len(grid.reachable)), dtype=np.int8),
@@ -100,7 +101,7 @@ class Survey(Task):
         return Layout(pose, np.dstack([centres, np.full(cells.shape, self._floor)]))
 
     def reset(self, worlds: Ints, state: WorldState) -> None:
-        for array in (*self._map, self._collisions, self._moves, self.finished):
+        for array in (*self._map, self._collisions, self._moves, self._aims, self.finished):
             array[worlds] = 0
         self._starts[worlds] = state.pose[worlds, :, :2]
         rules.begin(worlds, state.objects, self.settings.samples, self._grid, self._map)
@@ -125,7 +126,7 @@ class Survey(Task):
         actions, goals = np.zeros((*shape, self.action_size)), np.zeros((*shape, 4))
         plan = self._route, lawnmower.stretches(self._grid, self._route, self._starts), at_once
         known = state.estimated_pose, state.estimated_motion, self._barriers, self._grid, self._map
-        lawnmower.steer(*known, *plan, self.settings.limits.speed, goals, actions)
+        lawnmower.steer(*known, *plan, self.settings.limits.speed, self._aims, goals, actions)
         return actions
 
     def metrics(self) -> dict[str, Floats]:

@@ -16,6 +16,7 @@ from reeftwin.policies.tasks.survey.grid import Grid
 from reeftwin.policies.tasks.survey.rules import Map, nearest_vehicle
 
 _IDLE_RANK = 1000.0
+_LOYALTY = 0.2  # Metres. Without it, a lagging vehicle dithers for good between two cells.
 
 
 def route_of(grid: Grid) -> Ints:
@@ -50,9 +51,11 @@ def steer(
     stretch: Ints,
     at_once: bool,
     top_speed: float,
+    aims: Ints,
     goals: Floats,
     actions: Floats,
 ) -> None:
+    """`aims` keeps the cell that each vehicle is making for."""
     for world in range(len(pose)):
         needed, taken = known.needed[world], known.taken[world]
         for agent in range(pose.shape[1]):
@@ -63,7 +66,8 @@ def steer(
                     cell = route[index]
                     break
             if cell < 0:
-                cell = _nearest_own(pose[world], agent, grid, needed, taken)
+                cell = _nearest_own(pose[world], agent, aims[world, agent], grid, needed, taken)
+            aims[world, agent] = cell
             if cell < 0:
                 place = point(pose[world, agent])
                 store(goals[world, agent], 0, (place.real, place.imag, 1.0, _IDLE_RANK))
@@ -75,11 +79,12 @@ def steer(
 
 
 @kernel
-def _nearest_own(pose: Floats, agent: int, grid: Grid, needed: Ints, taken: Ints) -> int:
+def _nearest_own(pose: Floats, agent: int, aim: int, grid: Grid, needed: Ints, taken: Ints) -> int:
     best, least = -1, math.inf
     for cell in range(len(needed)):
         if taken[cell] < needed[cell]:
             owner, distance = nearest_vehicle(pose, point(grid.centres[cell]))
+            distance -= _LOYALTY * (cell == aim)
             if owner == agent and distance < least:
                 best, least = cell, distance
     return best

@@ -1,0 +1,84 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from reeftwin.cli.options import Device, Force, Json, Seed
+from reeftwin.cli.output import print_json, print_table
+
+app = typer.Typer(
+    help="Train, score and run a segmentation network.", no_args_is_help=True, rich_markup_mode=None
+)
+
+_DATA = "A COCO file, or its folder."
+_Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that perceive train made.")]
+
+
+@app.command()
+def train(
+    data: Annotated[list[Path], typer.Argument(metavar="DATA...", help=_DATA)],
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="The folder to write.")],
+    start_from: Annotated[
+        Path | None, typer.Option("--from", metavar="MODEL", help="Go on from this model.")
+    ] = None,
+    steps: Annotated[int, typer.Option(min=1, metavar="N", help="Of eight images each.")] = 6000,
+    pixels: Annotated[
+        int | None, typer.Option(metavar="N", help="The side that it works at. [default: 128]")
+    ] = None,
+    seed: Seed = 0,
+    device: Device = "cpu",
+    force: Force = False,
+) -> None:
+    """Train a network on labelled images."""
+    from reeftwin.perception import train_segmenter
+
+    model = train_segmenter(
+        data,
+        out,
+        start_from=start_from,
+        steps=steps,
+        pixels=pixels,
+        seed=seed,
+        device=device,
+        force=force,
+    )
+    print(f"Saved {out}, which knows {', '.join(model.info.classes[1:])}")
+
+
+@app.command()
+def evaluate(
+    model: _Model,
+    data: Annotated[Path, typer.Argument(metavar="DATA", help=_DATA)],
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE.png", help="Draw some examples.")
+    ] = None,
+    json: Json = False,
+    force: Force = False,
+) -> None:
+    """Score a network on labelled images that it wasn't trained on."""
+    from reeftwin.perception import evaluate_segmenter
+
+    scores = evaluate_segmenter(model, data, plot=plot, force=force)
+    if json:
+        print_json(scores.summary())
+        return
+    print(scores.description(), end="\n\n")
+    print_table(scores.table())
+    if plot:
+        print(f"Saved {plot}")
+
+
+@app.command()
+def predict(
+    model: _Model,
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Pictures, folders of them, or videos.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
+    force: Force = False,
+) -> None:
+    """Draw a network's classes over pictures and videos."""
+    from reeftwin import perception
+
+    shares = perception.predict(model, files, out, force=force).shares
+    print(f"Saved {out}, with {len(shares):,} pictures and frames, and each class's share of them")

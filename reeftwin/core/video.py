@@ -1,0 +1,77 @@
+"""Reading and writing video files."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+
+from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.files import PathLike, check_output, writing
+
+_CLOCK = Fraction(1, 90_000)
+
+
+def check_video_output(path: PathLike, force: bool) -> None:
+    if Path(path).suffix.lower() != ".mp4":
+        raise ReeftwinError(f"{path}: name the video .mp4")
+    check_output(path, force)
+
+
+@contextmanager
+def writing_video(path: PathLike, force: bool) -> Iterator[Callable[[float, np.ndarray], None]]:
+    """Yield a function that adds a picture at a time, in seconds. The first sets the size."""
+    with (
+        writing(path, force) as draft,
+        draft.open("wb") as file,
+        av.open(file, "w", "mp4") as video,
+    ):
+        stream = video.add_stream("h264", options={"preset": "veryfast"})
+        stream.cctx.pix_fmt, stream.cctx.time_base, latest = "yuv420p", _CLOCK, -1
+
+        def add(seconds: float, picture: np.ndarray) -> None:
+            nonlocal latest
+            if latest < 0:  # H.264 needs even sides.
+                stream.cctx.height, stream.cctx.width = (
+                    side + side % 2 for side in picture.shape[:2]
+                )
+            frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+            latest = max(round(seconds / _CLOCK), latest + 1)
+            frame.pts, frame.time_base = latest, _CLOCK
+            video.mux(stream.encode(frame))
+
+        yield add
+        video.mux(stream.encode())
+
+
+class VideoFile:
+    """Iterating gives each picture, the right way up, after its seconds from the first."""
+
+    def __init__(self, path: PathLike) -> None:
+        self._path = path
+        with self._opened() as video:
+            stream, seconds = video.streams.video[0], (video.duration or 0) / av.time_base
+            self._rate = float(stream.guessed_rate or 25)
+            self.frames = stream.frames or round(seconds * self._rate)
+            """About how many there are."""
+
+    def __iter__(self) -> Iterator[tuple[float, np.ndarray]]:
+        with self._opened() as video:
+            first = None
+            for number, frame in enumerate(video.decode(video=0)):
+                time = number / self._rate if frame.time is None else frame.time
+                first = time if first is None else first
+                picture = np.rot90(frame.to_ndarray(format="rgb24"), frame.rotation // 90)
+                yield time - first, np.ascontiguousarray(picture)
+
+    @contextmanager
+    def _opened(self) -> Iterator[av.container.InputContainer]:
+        try:
+            with Path(self._path).open("rb") as file, av.open(file, "r") as video:
+                if not video.streams.video:
+                    raise ReeftwinError(f"{self._path}: it holds no video")
+                yield video
+        except av.FFmpegError as error:
+            raise ReeftwinError(f"{self._path}: not a readable video: {error.strerror}") from None

@@ -1,0 +1,215 @@
+"""Labelled images in COCO's format: reading anyone's, and writing our own."""
+
+import json
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pydantic
+from PIL import Image
+from pycocotools import mask as runs
+
+from reeftwin.core.errors import ReeftwinError, blaming
+from reeftwin.core.files import PathLike, Provenance, Settings
+from reeftwin.perception.pictures import read_picture
+
+ANNOTATIONS_FILE = "annotations.json"
+BACKGROUND = "background"
+MOST_CLASSES = 255
+
+type _Id = int | str
+
+
+class _Entry(Settings):
+    model_config = pydantic.ConfigDict(extra="ignore", coerce_numbers_to_str=True)
+
+
+class _Image(_Entry):
+    id: _Id
+    file_name: str
+    width: pydantic.PositiveInt
+    height: pydantic.PositiveInt
+
+
+class _Category(_Entry):
+    id: _Id
+    name: str
+
+
+class _Runs(_Entry):
+    size: tuple[int, int]
+    counts: str | list[pydantic.NonNegativeInt]
+
+
+class _Annotation(_Entry):
+    image_id: _Id
+    category_id: _Id
+    segmentation: list[list[float]] | _Runs | None = None
+
+
+class _File(_Entry):
+    images: list[_Image] = pydantic.Field(min_length=1)
+    categories: list[_Category]
+    annotations: list[_Annotation]
+    info: Any = None
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Iterating gives each picture with its labels, which index `classes`."""
+
+    path: Path
+    classes: tuple[str, ...]
+    """The first is the background: whatever has no annotation."""
+    synthetic: bool
+    images: list[_Image]
+    masks: dict[_Id, list[tuple[int, list[list[float]] | _Runs]]]
+
+    @classmethod
+    def open(cls, source: PathLike) -> Self:
+        """`source` is a COCO file, or a folder that holds one."""
+        path = _annotations_in(Path(source))
+        try:
+            values = json.loads(path.read_bytes())
+        except OSError as error:
+            raise ReeftwinError(f"{path}: {error.strerror}") from None
+        except ValueError:
+            raise ReeftwinError(f"{path}: not JSON, so not COCO's format") from None
+        file = _File.checked(values, f"{path}: not COCO's format")
+        names = {each.id: each.name.strip() for each in file.categories}
+        used, known = {each.category_id for each in file.annotations}, {i.id for i in file.images}
+        if len(known) < len(file.images):
+            raise ReeftwinError(f"{path}: two images have the same id")
+        if unknown := used - names.keys() or {each.image_id for each in file.annotations} - known:
+            raise ReeftwinError(f"{path}: no image or category has the id {unknown.pop()!r}")
+        if boxes := sum(not each.segmentation for each in file.annotations):
+            raise ReeftwinError(
+                f"{path}: {boxes} of its {len(file.annotations)} annotations have no mask; export "
+                "polygons or masks, since boxes alone can't teach segmentation"
+            )
+        classes = tuple(dict.fromkeys([BACKGROUND, *(n for id, n in names.items() if id in used)]))
+        if not 1 < len(classes) <= MOST_CLASSES:
+            raise ReeftwinError(
+                f"{path}: it labels {len(classes) - 1} classes, not 1 to {MOST_CLASSES - 1}"
+            )
+        masks = defaultdict(list)
+        for each in file.annotations:
+            assert each.segmentation
+            masks[each.image_id].append((classes.index(names[each.category_id]), each.segmentation))
+        synthetic = isinstance(file.info, dict) and file.info.get("synthetic") is True
+        return cls(path, classes, synthetic, file.images, dict(masks))
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for image in self.images:
+            picture = read_picture(self._file_of(image))
+            with blaming(f"{self.path}: {image.file_name}"):
+                if picture.shape[:2] != (image.height, image.width):
+                    raise ReeftwinError(
+                        f"it is {picture.shape[1]} × {picture.shape[0]}, but was labelled at "
+                        f"{image.width} × {image.height}"
+                    )
+                labels = np.zeros(picture.shape[:2], np.uint8)
+                masks = [
+                    (label, _decoded(each, image)) for label, each in self.masks.get(image.id, ())
+                ]
+            # People outline the floor first or last, but a small thing is always in front.
+            for label, mask in sorted(masks, key=lambda each: -np.count_nonzero(each[1])):
+                labels[mask] = label
+            yield picture, labels
+
+    def _file_of(self, image: _Image) -> Path:
+        """Labelling tools keep them beside the file or its folder, or there in `images`."""
+        name, folder = image.file_name.replace("\\", "/"), self.path.parent
+        split = self.path.stem.removeprefix("instances_")
+        places = folder, folder / "images", folder.parent / "images", folder.parent
+        found = (place / part / name for part in ("", split) for place in places)
+        return next(filter(Path.is_file, found), folder / name)
+
+
+def _annotations_in(source: Path) -> Path:
+    if not source.is_dir():
+        return source
+    found = sorted(source.glob("*.json")) or sorted(source.glob("annotations/*.json"))
+    if len(found) != 1:
+        listed = ", ".join(each.name for each in found) or "none"
+        raise ReeftwinError(f"{source}: name one COCO file; the JSON files here: {listed}")
+    return found[0]
+
+
+def _decoded(shape: list[list[float]] | _Runs, image: _Image) -> np.ndarray:
+    size = image.height, image.width
+    if isinstance(shape, _Runs):
+        whole = isinstance(shape.counts, str) or sum(shape.counts) == image.height * image.width
+        if shape.size != size or not whole:
+            raise ReeftwinError("a mask's size is not the image's")
+        encoded = shape.model_dump()
+        encoded = encoded if isinstance(shape.counts, str) else runs.frPyObjects(encoded, *size)
+    elif polygons := [each for each in shape if len(each) >= 6]:
+        if max(abs(value) for each in polygons for value in each) > 10 * max(size):
+            raise ReeftwinError("a polygon lies far outside the image")
+        encoded = runs.merge(runs.frPyObjects(polygons, *size))
+    else:
+        return np.zeros(size, dtype=bool)
+    try:
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            return runs.decode(encoded).view(bool)
+    except ValueError:
+        raise ReeftwinError("a mask is damaged") from None
+
+
+class CocoWriter:
+    """Fills a folder with `images`, `depth`, `classes` and, once it is closed, the annotations."""
+
+    def __init__(self, folder: Path, classes: tuple[str, ...], made_by: Provenance) -> None:
+        """A category's id is its index in `classes`, of which the first gets no annotations."""
+        self._folder = folder
+        self._file: dict[str, Any] = {
+            "info": {"synthetic": True, "made_by": made_by.model_dump()},
+            "licenses": [],
+            "categories": [{"id": n, "name": name} for n, name in enumerate(classes)][1:],
+            "images": [],
+            "annotations": [],
+        }
+        for part in ("images", "depth", "classes"):
+            (folder / part).mkdir()
+
+    def add(
+        self, colour: np.ndarray, depth: np.ndarray, things: np.ndarray, labels: np.ndarray
+    ) -> None:
+        """`things` has a number for each pixel, and `labels` the class of each such number."""
+        images, annotations = self._file["images"], self._file["annotations"]
+        number, (height, width) = len(images) + 1, things.shape
+        millimetres = np.where(depth < 65.535, np.round(1000 * depth), 0).astype(np.uint16)
+        names = {}
+        for key, part, pixels in (
+            ("file_name", "images", colour),
+            ("depth_file_name", "depth", millimetres),
+            ("classes_file_name", "classes", labels[things].astype(np.uint8)),
+        ):
+            names[key] = f"{part}/{number:06}.png"
+            Image.fromarray(pixels).save(self._folder / names[key], compress_level=1)
+        images.append({"id": number, "width": width, "height": height, **names})
+        for thing in np.unique(things).tolist():
+            if labels[thing]:
+                encoded = runs.encode(np.asfortranarray(things == thing))
+                annotations.append(
+                    {
+                        "id": len(annotations) + 1,
+                        "image_id": number,
+                        "category_id": int(labels[thing]),
+                        "segmentation": encoded | {"counts": encoded["counts"].decode()},
+                        "bbox": runs.toBbox(encoded).tolist(),
+                        "area": int(runs.area(encoded)),
+                        "iscrowd": 0,
+                    }
+                )
+
+    def close(self) -> None:
+        (self._folder / ANNOTATIONS_FILE).write_text(json.dumps(self._file), encoding="utf-8")

@@ -1,0 +1,52 @@
+"""A small U-Net. Nearly all of its work is at a quarter of the image's size or less."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import interpolate, pixel_shuffle
+
+SIDE_MULTIPLE = 16
+
+
+def _layer(
+    inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: int = 1
+) -> nn.Module:
+    padding = dilation * (size - 1) // 2
+    convolution = nn.Conv2d(inputs, outputs, size, stride, padding, dilation, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class UNet(nn.Module):
+    """`widths` are its channels at a half, a quarter, an eighth and a sixteenth of the size."""
+
+    def __init__(self, classes: int, widths: tuple[int, int, int, int]) -> None:
+        super().__init__()
+        half, quarter, eighth, sixteenth = widths
+        self.down = nn.ModuleList(
+            [
+                _layer(3, half, 4, stride=2),
+                nn.Sequential(_layer(half, quarter, stride=2), _layer(quarter, quarter)),
+                nn.Sequential(_layer(quarter, eighth, stride=2), _layer(eighth, eighth)),
+                nn.Sequential(
+                    _layer(eighth, sixteenth, stride=2), _layer(sixteenth, sixteenth, dilation=2)
+                ),
+            ]
+        )
+        pairs = (sixteenth, eighth), (eighth, quarter), (quarter, half)
+        self.narrow = nn.ModuleList(nn.Conv2d(wide, slim, 1) for wide, slim in pairs)
+        self.up = nn.ModuleList(_layer(slim, slim, 3 if slim != half else 1) for _, slim in pairs)
+        self.head = nn.Conv2d(half, 4 * classes, 1)  # For each of a cell's four pixels.
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        """Scores shaped (picture, class, row, column), for bytes with their colours last."""
+        return pixel_shuffle(self.cells(pictures), 2)
+
+    def cells(self, pictures: Tensor) -> Tensor:
+        features = pictures.permute(0, 3, 1, 2).float()
+        # Without its mean colour, a picture is much the same in any water.
+        features = (features - 0.8 * features.mean(dim=(2, 3), keepdim=True)) / 64
+        features, skipped = features.contiguous(memory_format=torch.channels_last), []
+        for stage in self.down:
+            skipped.append(features := stage(features))
+        for narrow, stage, earlier in zip(self.narrow, self.up, skipped[-2::-1], strict=True):
+            features = stage(earlier + interpolate(narrow(features), scale_factor=2.0))
+        return self.head(features)
