@@ -17,11 +17,18 @@ autodoc_member_order, autodoc_typehints, autodoc_preserve_defaults = "bysource",
 
 def _with_every_command(_app: object, page: str, source: list[str]) -> None:
     if page == "commands":
-        group = typer.main.get_command(app)
-        top = typer.Context(group, info_name="reeftwin", terminal_width=92)
-        for name, command in group.commands.items():
-            text = command.get_help(typer.Context(command, top, name))
-            source[0] += f"\n## {name}\n\n```text\n{text}\n```\n"
+        top = typer.Context(typer.main.get_command(app), info_name="reeftwin", terminal_width=92)
+        source[0] += _help_beneath(top)
+
+
+def _help_beneath(group: typer.Context) -> str:
+    text = ""
+    for name, command in group.command.commands.items():
+        own = typer.Context(command, group, name)
+        title = own.command_path.removeprefix("reeftwin ")
+        page = f"\n## {title}\n\n```text\n{command.get_help(own)}\n```\n"
+        text += _help_beneath(own) if hasattr(command, "commands") else page
+    return text
 
 
 def _with_the_repositorys_pages(_app: object, page: str, source: list[str]) -> None:

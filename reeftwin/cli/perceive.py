@@ -21,7 +21,7 @@ def train(
     start_from: Annotated[
         Path | None, typer.Option("--from", metavar="MODEL", help="Go on from this model.")
     ] = None,
-    steps: Annotated[int, typer.Option(min=1, metavar="N", help="Of eight images each.")] = 6000,
+    steps: Annotated[int, typer.Option(min=1, metavar="N", help="Batches to learn from.")] = 15_000,
     pixels: Annotated[
         int | None, typer.Option(metavar="N", help="The side that it works at. [default: 128]")
     ] = None,

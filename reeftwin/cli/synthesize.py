@@ -19,7 +19,7 @@ from reeftwin.cli.options import (
 def command(
     task: TaskName,
     out: Annotated[Path, typer.Option(metavar="DATA", help="The folder to write.")],
-    images: Annotated[int, typer.Option(min=1, metavar="N", help="How many.")] = 4000,
+    images: Annotated[int, typer.Option(min=1, metavar="N", help="How many.")] = 8000,
     pixels: Annotated[int, typer.Option(min=8, max=2048, metavar="N", help="Each way.")] = 128,
     twin: TrainingTwin = None,
     tank: TrainingTank = None,

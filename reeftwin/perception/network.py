@@ -1,8 +1,7 @@
 """A small U-Net. Nearly all of its work is at a quarter of the image's size or less."""
 
-import torch
 from torch import Tensor, nn
-from torch.nn.functional import interpolate, pixel_shuffle
+from torch.nn.functional import interpolate
 
 SIDE_MULTIPLE = 16
 
@@ -25,7 +24,11 @@ class UNet(nn.Module):
             [
                 _layer(3, half, 4, stride=2),
                 nn.Sequential(_layer(half, quarter, stride=2), _layer(quarter, quarter)),
-                nn.Sequential(_layer(quarter, eighth, stride=2), _layer(eighth, eighth)),
+                nn.Sequential(
+                    _layer(quarter, eighth, stride=2),
+                    _layer(eighth, eighth),
+                    _layer(eighth, eighth),
+                ),
                 nn.Sequential(
                     _layer(eighth, sixteenth, stride=2), _layer(sixteenth, sixteenth, dilation=2)
                 ),
@@ -37,16 +40,20 @@ class UNet(nn.Module):
         self.head = nn.Conv2d(half, 4 * classes, 1)  # For each of a cell's four pixels.
 
     def forward(self, pictures: Tensor) -> Tensor:
-        """Scores shaped (picture, class, row, column), for bytes with their colours last."""
-        return pixel_shuffle(self.cells(pictures), 2)
-
-    def cells(self, pictures: Tensor) -> Tensor:
-        features = pictures.permute(0, 3, 1, 2).float()
-        # Without its mean colour, a picture is much the same in any water.
-        features = (features - 0.8 * features.mean(dim=(2, 3), keepdim=True)) / 64
-        features, skipped = features.contiguous(memory_format=torch.channels_last), []
+        """For pictures of 0 to 255 with their colours last, scores shaped (picture, row, column,
+        2, 2, class): by cell, and by pixel within it."""
+        features, skipped = (pictures.permute(0, 3, 1, 2) - 110.0) / 64, []
         for stage in self.down:
             skipped.append(features := stage(features))
         for narrow, stage, earlier in zip(self.narrow, self.up, skipped[-2::-1], strict=True):
             features = stage(earlier + interpolate(narrow(features), scale_factor=2.0))
-        return self.head(features)
+        return self.head(features).permute(0, 2, 3, 1).unflatten(3, (2, 2, -1))
+
+    def take_over(self, earlier: UNet) -> None:
+        """Its weights. Any classes that it lacked come last."""
+        for name, weights in earlier.state_dict().items():
+            own = self.state_dict()[name]
+            if name.startswith("head."):
+                own, weights = own.unflatten(0, (4, -1)), weights.unflatten(0, (4, -1))
+                own = own[:, : weights.shape[1]]
+            own.copy_(weights)

@@ -2,13 +2,13 @@
 
 import numpy as np
 from matplotlib import colormaps
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike
 
 _PALETTE = colormaps["tab20"]([*range(0, 20, 2), *range(1, 20, 2)], bytes=True)[:, :3]
-_TINT = 0.55
+_TINT, _SATURATION = 0.55, 0.25  # A thing's own colour would pass for a class's.
 
 
 def read_picture(path: PathLike) -> np.ndarray:
@@ -43,9 +43,9 @@ def painted(picture: np.ndarray, labels: np.ndarray, classes: tuple[str, ...]) -
     height, width = picture.shape[:2]
     tints = np.dstack([colours[labels], (labels > 0) * np.uint8(255 * _TINT)])
     over = Image.fromarray(tints).resize((width, height), Image.Resampling.NEAREST)
-    image = Image.fromarray(picture)
+    image = ImageEnhance.Color(Image.fromarray(picture)).enhance(_SATURATION)
     image.paste(over, mask=over)
-    draw, size = ImageDraw.Draw(image), max(height // 32, 8)
+    draw, size = ImageDraw.Draw(image), max(height // 22, 8)
     present = np.flatnonzero(np.bincount(labels.ravel(), minlength=len(classes))[1:]) + 1
     for line, label in enumerate(present.tolist()):
         at = size / 2, size * (0.3 + 1.2 * line)

@@ -57,9 +57,8 @@ class Segmenter:
             rows = np.array([resized(each, side, side) for each in rows])
         labels = np.empty((len(rows), side // 2, 2, side // 2, 2), np.uint8)
         for first in range(0, len(rows), count := max(_PIXELS_AT_ONCE // side**2, 1)):
-            cells = self.network.cells(torch.tensor(rows[first : first + count]))
-            scores = cells.permute(0, 2, 3, 1).unflatten(3, (-1, 2, 2))
-            labels[first : first + count] = scores.max(dim=3).indices.transpose(2, 3).numpy()
+            scores = self.network(torch.tensor(rows[first : first + count]))
+            labels[first : first + count] = scores.max(dim=-1).indices.transpose(2, 3).numpy()
         return labels.reshape(*pictures.shape[:-3], side, side)
 
     def save(self, folder: PathLike, force: bool = False) -> None:

@@ -58,17 +58,19 @@ def replay(run: Run, setup: Setup, twin: Twin) -> Demonstration:
     """From the run's start until it ends or the task is done, with images drawn at its poses."""
     setup = _setup_of(run, setup)
     task = setup.make_task(1)
-    plant = _Recorded(run, task)
+    plant = _Recorded(run, task, twin.record["marker_offset"])
     episodes = Episodes(task, plant, setup.make_sight(task, twin, np.random.default_rng(0)))
     episodes.reset(np.arange(1), Layout(plant.state.pose, plant.state.objects))
     observations, actions = [], []
     while plant.time + task.STEP_SECONDS <= plant.end and not task.finished[0]:
         action = episodes.helm.completed(plant.action(), plant.state)
         observed = episodes.observe()
-        if plant.is_tracked:
+        if plant.is_flown:
             observations.append(each_array(lambda each: each[0, 0], observed))
             actions.append(action[0, 0])
         episodes.step(action)
+    if not actions:
+        raise ReeftwinError(f"{run.name}: the vehicle was never both armed and tracked")
     shown: np.ndarray = np.array(actions, dtype=np.float32)
     shown = episodes.helm.nearest_moves(shown) if task.settings.discrete else shown
     return Demonstration(each_array(lambda *steps: np.stack(steps), *observations), shown)
@@ -105,7 +107,7 @@ def _setup_of(run: Run, setup: Setup) -> Setup:
 class _Recorded:
     """A plant that moves as the run did, whatever it is told."""
 
-    def __init__(self, run: Run, task: Task) -> None:
+    def __init__(self, run: Run, task: Task, marker_offset: Floats | tuple = (0, 0, 0)) -> None:
         self._task, (times, poses) = task, run.samples("pose")
         self._times, first = np.unique(times, return_index=True)
         if len(first) < 2 or np.ptp(self._times) < 2 * task.STEP_SECONDS:
@@ -113,8 +115,10 @@ class _Recorded:
         if task.scene.gripper and "gripper" not in run.streams:
             raise ReeftwinError("it doesn't show the gripper: give [gripper] in the tank's file")
         self.time, self.end = self._times[[0, -1]]
-        self._places = poses[first, :3]
-        self._turns = Slerp(self._times, Rotation.from_quat(poses[first, 3:], scalar_first=True))
+        turns = Rotation.from_quat(poses[first, 3:], scalar_first=True)
+        by_markers = run.info.body is not None and "fixes" not in run.streams
+        self._places = poses[first, :3] - by_markers * turns.apply(np.array(marker_offset))
+        self._turns, self._status = Slerp(self._times, turns), run.samples("status")
         self._grips, self._setpoints = run.samples("gripper"), run.samples("setpoints")
         self._grippers = task.scene.grippers(1)
         pose, objects = np.empty((1, 1, 7)), _objects_in(run, task)[None]
@@ -124,7 +128,10 @@ class _Recorded:
         self._move()
 
     @property
-    def is_tracked(self) -> bool:
+    def is_flown(self) -> bool:
+        """Whether the vehicle is armed and tracked."""
+        if len(self._status[0]) and not _latest(*self._status, self.time)[0]:
+            return False
         after = np.searchsorted(self._times, self.time).clip(1, len(self._times) - 1)
         return bool(self._times[after] - self._times[after - 1] < _LONGEST_GAP)
 

@@ -21,11 +21,12 @@ from reeftwin.twin import Twin, load_twin
 from reeftwin.twin.camera import CLASSES, Camera, CameraSettings, random_water, shapes_of
 from reeftwin.twin.camera.shapes import BOX, WORLD
 
-IMAGES, PIXELS = 4000, 128
+IMAGES, PIXELS = 8000, 128
 
 _STREAM = 3  # Keeps these layouts apart from those of `train`, `evaluate` and `tune`.
 _WORLDS_AT_ONCE, _VIEWS_OF_EACH, _SECONDS_APART = 200, 10, 1.3
 _WOBBLE = np.radians([5.0, 7.0, 12.0])
+_RAISED_SHARE = 0.15  # Of the images, in which the camera may be tilted up as far as level.
 _SIZES, _PROPORTIONS = (0.75, 1.35), (0.85, 1.15)
 _HUE_SHIFT = 0.06
 _ANY_HUE = [CLASSES.index(name) for name in ("obstacle", "bottle", "can", "bag", "equipment")]
@@ -74,7 +75,10 @@ def synthesize(
         ):
             varied = vary(shapes, objects, rng)
             varied["label"] = things[1:]
-            tilted = lens.model_copy(update={"tilt": lens.tilt + rng.uniform(-10, 5)})
+            raised = (
+                rng.uniform(0, lens.tilt) if rng.random() < _RAISED_SHARE else rng.uniform(-5, 10)
+            )
+            tilted = lens.model_copy(update={"tilt": lens.tilt - raised})
             seen = Camera(varied, tilted).from_vehicles(
                 pose, standing, random_water(1, rng), opening
             )

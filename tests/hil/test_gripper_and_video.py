@@ -12,6 +12,7 @@ from reeftwin.core.tank import GripperWiring
 from reeftwin.core.video import writing_video
 from reeftwin.datasets import load_run
 from reeftwin.hil.links.video import VideoLink
+from reeftwin.hil.recording import record
 from reeftwin.perception import Segmenter, train_segmenter
 from reeftwin.policies import Policy, train
 from reeftwin.policies.demonstrations import replay
@@ -31,7 +32,7 @@ def seeing(policy):
     return train("cleanup", obs="classes", twin=policy.twin, steps=64, settings={"seconds": 3})
 
 
-def video_file(path, seconds, shade=lambda frame: 60 + frame % 100):
+def video_file(path, seconds, shade):
     with writing_video(path, False) as add:
         for frame in range(round(10 * seconds)):
             add(frame / 10, np.full((48, 64, 3), shade(frame), np.uint8))
@@ -70,11 +71,8 @@ def test_a_fault_stops_the_gripper_too(fresh_tank, grasping, out):
     flight = fly_in(tank, scripted(grasping, closing), out)
     assert_we_stopped(tank, flight, "leak", times_of(tank, "sign: leak")[0])
     assert load_run(out).samples("gripper")[1][:, 0].max() == 1
-    assert (
-        not listen(tank, out.with_name("after"), seconds=1, tank=tank.tank)
-        .run.samples("gripper")[1]
-        .any()
-    )
+    after = record(tank.vehicle_url, tank.mocap_address, out / "after", seconds=1, tank=tank.tank)
+    assert set(after.run.samples("gripper")[1][:, 0]) == {0}
 
 
 def test_nothing_arms_without_a_gripper_that_answers(fresh_tank, grasping, out):
@@ -115,7 +113,7 @@ def test_the_stream_feeds_the_network_and_is_kept_on_the_runs_clock(
 
 @pytest.mark.parametrize(
     ("seconds", "shade", "why"),
-    [(9, lambda n: 60 + n, "it ended"), (60, lambda n: 16, "stays the same")],
+    [(9, lambda n: 60 + 20 * (n % 5), "it ended"), (60, lambda n: 16, "stays the same")],
 )
 def test_a_frozen_video_stops_the_vehicle(fresh_tank, policy, out, seconds, shade, why):
     camera = video_file(out.with_name("video.mp4"), seconds, shade)
@@ -143,11 +141,11 @@ def test_a_recording_keeps_a_files_frames(fresh_tank, out):
 
 
 def test_a_file_plays_in_real_time(tmp_path):
-    with VideoLink(video_file(tmp_path / "video.mp4", 1)) as link:
+    with VideoLink(video_file(tmp_path / "video.mp4", 1, lambda n: 20 * n)) as link:
         assert link.picture(16).shape == (16, 16, 3) and link.fault is None
         while link.fault is None:
             time.sleep(0.05)
-        assert link.changes == 10 and link.picture(16).mean() == pytest.approx(69, abs=3)
+        assert link.changes == 10 and link.picture(16).mean() == pytest.approx(180, abs=3)
 
 
 def test_bad_cameras_are_named(fresh_tank, seeing, policy, out):

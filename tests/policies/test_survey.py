@@ -93,3 +93,9 @@ def test_the_lawnmower_is_near_the_ideal_and_going_back_afterwards_is_slower(mon
     monkeypatch.setattr(Survey, "EXPERT_TURNS_BACK_AT_ONCE", False)
     later = experts("survey", 12).metrics.mean()
     assert later["anomalies_resolved"] == 1 and later["seconds"] > means["seconds"]
+
+
+def test_the_lawnmower_does_not_dither_between_two_anomalies(monkeypatch):
+    """Without loyalty to its last aim, a vehicle stays midway for good in one of these."""
+    monkeypatch.setattr(Survey, "EXPERT_TURNS_BACK_AT_ONCE", False)
+    assert (experts("survey", 64, seconds=170).metrics["anomalies_resolved"] == 1).all()

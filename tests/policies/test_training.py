@@ -33,6 +33,8 @@ WAYS = {
     "taught team": {"obs": "camera", "algo": "ppo", "agents": 2},
     "from scratch": {"obs": "camera", "from_scratch": True},
     "sac from scratch": {"obs": "camera", "from_scratch": True, "algo": "sac"},
+    "segmentation": {"obs": "segmentation"},
+    "classes with memory": {"obs": "classes", "memory": True},
 }
 
 
@@ -64,9 +66,10 @@ def test_onnx_gives_the_same_actions(trained, tmp_path):
     policy, episode = trained[0], episode_of(trained[0])
     model = export_policy(policy, tmp_path / "policy.onnx")
     session, actions = onnxruntime.InferenceSession(model), actions_of(policy, episode)
-    memory = {"memory": np.zeros((actions.shape[1], 128), "f")} if policy.info.taught else {}
+    size = 128 * policy.info.taught + 256 * policy.info.memory
+    memory = {"memory": np.zeros((actions.shape[1], size), "f")} if size else {}
     for seen, expected in zip(episode, actions, strict=True):
-        inputs = seen if policy.info.obs == "camera" else {"observation": seen}
+        inputs = seen if policy.info.obs != "state" else {"observation": seen}
         found, *remembered = session.run(None, inputs | memory)
         memory = dict(zip(memory, remembered, strict=True))
         np.testing.assert_allclose(found, expected, atol=1e-5)
