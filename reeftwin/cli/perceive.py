@@ -72,7 +72,7 @@ def evaluate(
 def predict(
     model: _Model,
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Pictures, folders of them, or videos.")
+        list[Path], typer.Argument(metavar="FILE...", help="Pictures, videos, or folders of them.")
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
     force: Force = False,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -46,6 +47,14 @@ def writing_video(path: PathLike, force: bool) -> Iterator[Callable[[float, np.n
         video.mux(stream.encode())
 
 
+def frames_in(packet: av.Packet) -> list[Any]:
+    """None, if it is damaged, as a lost datagram leaves it."""
+    try:
+        return packet.decode()
+    except av.InvalidDataError:
+        return []
+
+
 class VideoFile:
     """Iterating gives each picture, the right way up, after its seconds from the first."""
 
@@ -60,11 +69,14 @@ class VideoFile:
     def __iter__(self) -> Iterator[tuple[float, np.ndarray]]:
         with self._opened() as video:
             first = None
-            for number, frame in enumerate(video.decode(video=0)):
+            frames = (frame for packet in video.demux(video=0) for frame in frames_in(packet))
+            for number, frame in enumerate(frames):
                 time = number / self._rate if frame.time is None else frame.time
                 first = time if first is None else first
                 picture = np.rot90(frame.to_ndarray(format="rgb24"), frame.rotation // 90)
                 yield time - first, np.ascontiguousarray(picture)
+            if first is None:
+                raise ReeftwinError(f"{self._path}: it holds no readable frame")
 
     @contextmanager
     def _opened(self) -> Iterator[av.container.InputContainer]:

@@ -37,6 +37,7 @@ def unusable(run: Run) -> dict[str, Floats]:
         "pose jumps": jumps(run),
         "disarmed": spans_where(status_times, status[:, 0] == 0, run.duration),
         "at the surface": spans_where(depth_times, depth[:, 0] < SUBMERGED_DEPTH, run.duration),
+        "something may be held": _laden(run),
         "sticks outside MANUAL": spans_where(status_times, assisted, run.duration),
     }
     return {cause: each for cause, each in spans.items() if len(each)}
@@ -94,6 +95,15 @@ def seconds_in(spans: Floats) -> float:
 def clear_of(spans: Floats, start: Floats, end: Floats) -> Flags:
     """Whether each interval avoids all of the united `spans`."""
     return np.searchsorted(spans[:, 0], end) == np.searchsorted(spans[:, 1], start, side="right")
+
+
+def _laden(run: Run) -> Floats:
+    """From each closing of the gripper until it is told to open."""
+    times, grips = run.samples("gripper")
+    commanded = grips[:, 0] != 0
+    return spans_where(
+        np.append(0.0, times[commanded]), np.append(False, grips[commanded, 0] > 0), run.duration
+    )
 
 
 def _slow(times: Floats, run: Run) -> Floats:

@@ -14,7 +14,6 @@ from scipy.spatial.transform import Rotation
 
 from reeftwin.core.ardusub import MANUAL, STICKS
 from reeftwin.core.arrays import Floats, Records
-from reeftwin.core.progress import note
 from reeftwin.core.spatial import compose, quaternion
 from reeftwin.core.tank import Tank
 from reeftwin.datasets.telemetry.streams import to_channels
@@ -76,8 +75,8 @@ class Control:
         """As `Fence.spare` gives it."""
         self.delays: list[float] = []
         """From each pose's arrival to the sticks' departure, in our seconds."""
-        self.unconfirmed = False
-        """Whether the vehicle never confirmed that it had disarmed."""
+        self.unconfirmed: list[str] = []
+        """What the vehicle never confirmed."""
         self.limits = limits
         self._autopilot = Autopilot(twin, _ONE, autopilot_limits, tank.current is not None)
         self._watchdog = Watchdog(rig, limits)
@@ -125,6 +124,8 @@ class Control:
             yield
         except BaseException as error:
             self.fault = error  # The others must not wait for this one to disarm.
+            if self.gripper:
+                self.gripper.halt()
             (self._hand_over if isinstance(error, TakenOver) else self._disarm)()
             raise
         else:
@@ -132,7 +133,7 @@ class Control:
             self._disarm()
         finally:
             if self.gripper and not self.gripper.stop():
-                note("The vehicle didn't confirm that its gripper stopped: keep clear of it.")
+                self.unconfirmed.append("that its gripper stopped: keep clear of it")
 
     def tick(self) -> None:
         """Wait for the next pose, or for under two periods, and look for faults."""
@@ -298,7 +299,7 @@ class Control:
             vehicle.disarm(force=attempt >= 5)
             if self._keep_neutral(_RESEND_SECONDS, confirmed):
                 return
-        self.unconfirmed = True
+        self.unconfirmed.append("that it disarmed: treat it as armed")
         # In silence the pilot failsafe disarms, so it must have its turn before it is put back.
         self.rig.wait(2 * PILOT_TIMEOUT)
 

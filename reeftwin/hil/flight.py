@@ -118,10 +118,8 @@ def fly(
     if not mix_configurations:
         require_configuration(policy.twin, configuration)
     with blaming("the tank" if tank is described else tank):
-        setup = setup_in(policy.info.setup, described)
+        setup = flyable_in(policy.info.setup, described)
         task = setup.make_task(1)
-        if task.scene.gripper and described.gripper is None:
-            raise ReeftwinError("this policy works a gripper; give its output under [gripper]")
     segmenter = None if perception is None else segmenter_for(policy, perception)
     cameras = _cameras_for(policy, segmenter, camera, len(members))
 
@@ -152,6 +150,14 @@ def fly(
     simulated = all(rig.simulated for rig in rigs)
     delays = np.concatenate([control.delays for control in controls])
     return Flight(Path(out), ending, simulated, *mission.results(Path(out), simulated), delays)
+
+
+def flyable_in(trained: Setup, tank: Tank) -> Setup:
+    """`setup_in`, if the tank has all that the task needs."""
+    setup = setup_in(trained, tank)
+    if setup.make_task(1).scene.gripper and tank.gripper is None:
+        raise ReeftwinError("this policy works a gripper; give its output under [gripper]")
+    return setup
 
 
 def _cameras_for(

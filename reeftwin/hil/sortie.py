@@ -73,10 +73,10 @@ def sortie(
             raise
         finally:
             assert ending is not None
-            for control in filter(lambda each: each.unconfirmed, controls):
-                warning = "the vehicle didn't confirm that it disarmed: treat it as armed"
-                reason = f"{ending.reason}; {_naming(control, warning)}"
-                ending = replace(ending, reason=reason, planned=False)
+            for control in controls:
+                for what in control.unconfirmed:
+                    warning = _naming(control, f"the vehicle didn't confirm {what}")
+                    ending = replace(ending, reason=f"{ending.reason}; {warning}", planned=False)
             for control in controls:
                 control.rig.end_run(ending.reason)
     return ending

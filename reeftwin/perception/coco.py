@@ -1,10 +1,13 @@
 """Labelled images in COCO's format: reading anyone's, and writing our own."""
 
 import json
+import re
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -79,17 +82,24 @@ class Labelled:
             raise ReeftwinError(f"{path}: {error.strerror}") from None
         except ValueError:
             raise ReeftwinError(f"{path}: not JSON, so not COCO's format") from None
+        with suppress(KeyError, TypeError, AttributeError):  # Label Studio's, that nobody labelled.
+            values["images"] = [
+                each for each in values["images"] if each.get("width", 1) is not None
+            ]
         file = _File.checked(values, f"{path}: not COCO's format")
-        names = {each.id: each.name.strip() for each in file.categories}
+        names = {
+            each.id: re.sub(r"[\s-]+", "_", each.name.strip().lower()) for each in file.categories
+        }
         used, known = {each.category_id for each in file.annotations}, {i.id for i in file.images}
         if len(known) < len(file.images):
             raise ReeftwinError(f"{path}: two images have the same id")
         if unknown := used - names.keys() or {each.image_id for each in file.annotations} - known:
             raise ReeftwinError(f"{path}: no image or category has the id {unknown.pop()!r}")
-        if boxes := sum(not each.segmentation for each in file.annotations):
+        if boxes := [each.image_id for each in file.annotations if not each.segmentation]:
+            first = next(each.file_name for each in file.images if each.id == boxes[0])
             raise ReeftwinError(
-                f"{path}: {boxes} of its {len(file.annotations)} annotations have no mask; export "
-                "polygons or masks, since boxes alone can't teach segmentation"
+                f"{path}: {len(boxes)} of its {len(file.annotations)} annotations have no mask, as "
+                f"in {first}; export polygons or masks, since boxes alone can't teach segmentation"
             )
         classes = tuple(dict.fromkeys([BACKGROUND, *(n for id, n in names.items() if id in used)]))
         if not 1 < len(classes) <= MOST_CLASSES:
@@ -124,21 +134,27 @@ class Labelled:
                 labels[mask] = label
             yield picture, labels
 
+    @cached_property
+    def _last_names(self) -> Counter[str]:
+        return Counter(Path(each.file_name.replace("\\", "/")).name for each in self.images)
+
     def _file_of(self, image: _Image) -> Path:
         """Labelling tools keep them beside the file or its folder, or there in `images`."""
         name, folder = image.file_name.replace("\\", "/"), self.path.parent
         split = self.path.stem.removeprefix("instances_")
         places = folder, folder / "images", folder.parent / "images", folder.parent
-        found = (place / part / name for part in ("", split) for place in places)
+        # Label Studio gives the path on its own server, and exports the file by its name alone.
+        names = (name, Path(name).name) if self._last_names[Path(name).name] == 1 else (name,)
+        found = (place / part / each for each in names for part in ("", split) for place in places)
         return next(filter(Path.is_file, found), folder / name)
 
 
 def _annotations_in(source: Path) -> Path:
     if not source.is_dir():
         return source
-    found = sorted(source.glob("*.json")) or sorted(source.glob("annotations/*.json"))
+    found = sorted(source.glob("*.json")) or sorted(source.glob("*/*.json"))
     if len(found) != 1:
-        listed = ", ".join(each.name for each in found) or "none"
+        listed = ", ".join(each.relative_to(source).as_posix() for each in found) or "none"
         raise ReeftwinError(f"{source}: name one COCO file; the JSON files here: {listed}")
     return found[0]
 

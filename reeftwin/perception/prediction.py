@@ -19,6 +19,7 @@ from reeftwin.perception.segmenter import Segmenter, load_segmenter
 
 SHARES_FILE = "shares.csv"
 
+_VIDEOS = ".mp4", ".mkv", ".mov", ".avi", ".webm", ".ts"  # Those that are looked for in a folder.
 _LEAST_DRAWN = 384  # Pixels high, so that the key can be read.
 
 
@@ -36,7 +37,7 @@ def predict(
     *,
     force: bool = False,
 ) -> Prediction:
-    """Draw `model`'s classes over pictures, folders of them, and videos, into the folder `out`.
+    """Draw `model`'s classes over pictures, videos and folders of them, into the folder `out`.
 
     A picture also gets `NAME-classes.png`, whose values index the columns of `shares.csv`.
     """
@@ -90,8 +91,12 @@ def _files_in(given: Iterable[PathLike], out: Path) -> list[Path]:
             raise ReeftwinError(f"{path}: no such file")
         if path.resolve().is_relative_to(out.resolve()):
             raise ReeftwinError(f"{path}: would be replaced; choose another --out")
-        inside = (each for each in path.glob("[!.]*") if _is_picture(each))
+        inside = (
+            each
+            for each in path.glob("[!.]*")
+            if _is_picture(each) or each.suffix.lower() in _VIDEOS
+        )
         paths += sorted(inside) if path.is_dir() else [path]
     if not paths:
-        raise ReeftwinError("there is no picture there; name pictures, folders of them, or videos")
+        raise ReeftwinError("there is no picture or video there")
     return list(dict.fromkeys(paths))

@@ -30,6 +30,8 @@ class Scores(Shown):
     synthetic: bool
     trained_on: bool
     """Whether the model was, which makes these scores too good."""
+    unknown: tuple[str, ...]
+    """The labelled classes that the model lacks."""
     examples: list[tuple[np.ndarray, ...]] = field(repr=False)
 
     def to_frame(self) -> pd.DataFrame:
@@ -43,7 +45,7 @@ class Scores(Shown):
         return float(self.to_frame()["iou"].mean())
 
     def summary(self) -> dict[str, Any]:
-        names = "images", "synthetic", "trained_on", "frames_a_second", "mean_iou"
+        names = "images", "synthetic", "trained_on", "unknown", "frames_a_second", "mean_iou"
         iou = self.to_frame()["iou"].to_dict()
         return {name: getattr(self, name) for name in names} | {"iou": iou}
 
@@ -51,8 +53,8 @@ class Scores(Shown):
         return (
             f"Mean IoU {self.mean_iou:.3f} on {self.images} {'synthetic ' * self.synthetic}images, "
             f"at {self.frames_a_second:.0f} frames a second on one core."
-            + " The model was trained on these, so it will do worse on others."
-            * self.trained_on
+            + " The model was trained on these, so it will do worse on others." * self.trained_on
+            + f" It doesn't know {', '.join(self.unknown)}." * bool(self.unknown)
         )
 
     def table(self) -> pd.DataFrame:
@@ -116,6 +118,7 @@ def evaluate_segmenter(
         1 / float(np.median(seconds)),
         labelled.synthetic,
         sha256(labelled.path) in model.info.made_by.inputs.values(),
+        classes[len(model.info.classes) :],
         examples,
     )
     if plot is not None:

@@ -15,14 +15,13 @@ from reeftwin.core.frames import heading_of
 from reeftwin.core.tank import Tank
 from reeftwin.datasets.run import RUN_FILE, Run, load_runs
 from reeftwin.policies.episodes import Episodes, Setup, each_array
+from reeftwin.policies.recipe import EXPERT
 from reeftwin.policies.tank_choice import setup_in
 from reeftwin.policies.tasks import Task
 from reeftwin.policies.tasks.steering import FORESIGHT
 from reeftwin.twin import Twin
 from reeftwin.twin.autopilot import PERIOD, SETPOINT
 from reeftwin.twin.plant import Layout, WorldState
-
-EXPERT = "expert"
 
 _SMOOTHING = 0.1  # Seconds each way, over which a velocity is taken.
 _LONGEST_GAP = 1.0
@@ -88,7 +87,7 @@ def actions_for(task: Task, setpoints: Records, pose: Floats) -> Floats:
 
 def _setup_of(run: Run, setup: Setup) -> Setup:
     if setup.options.agents > 1:
-        raise ReeftwinError("a run shows one vehicle, so a team can clone only the expert")
+        raise ReeftwinError("a run shows one vehicle: give --agents 1, or clone only the expert")
     if run.info.tank is None or "pose" not in run.streams:
         raise ReeftwinError(
             "a demonstration needs poses and the task's objects: record with --tank"

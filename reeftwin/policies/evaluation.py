@@ -118,18 +118,22 @@ class Evaluation(Shown):
     twin: Twin = field(repr=False)
     task: Task = field(repr=False)
     layout: Layout = field(repr=False)
+    perceived: bool = False
+    """Whether the policy had a network's classes."""
 
     def summary(self) -> dict[str, Any]:
         return {
             "episodes": len(self.policy.metrics),
             "twin": self.twin.name,
             "simulated": True,
+            "perception": self.perceived,
             "metrics": self.policy.metrics.mean().to_dict(),
             "expert": self.expert.metrics.mean().to_dict(),
         }
 
     def description(self) -> str:
-        return f"Means over {len(self.policy.metrics)} episodes, simulated on {self.twin.name}."
+        how = f"simulated on {self.twin.name}" + ", with the network's classes" * self.perceived
+        return f"Means over {len(self.policy.metrics)} episodes, {how}."
 
     def table(self) -> pd.DataFrame:
         means = {"policy": self.policy.metrics.mean(), "expert": self.expert.metrics.mean()}
@@ -197,7 +201,9 @@ def evaluate(
         Rollouts(pd.concat([each.metrics for each in half], ignore_index=True), half[0].tracks)
         for half in (parts[: len(course.parts)], parts[len(course.parts) :])
     )
-    result = Evaluation(learned, scripted, course.vehicle, task, course.layout)
+    result = Evaluation(
+        learned, scripted, course.vehicle, task, course.layout, perception is not None
+    )
     if plot is not None:
         save_figure(result.figure(), plot, force)
     return result

@@ -27,6 +27,7 @@ def export_policy(policy: Policy | PathLike, out: PathLike, *, force: bool = Fal
     exporter.setLevel(logging.ERROR)  # It reports on libraries that no policy uses.
     try:
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            warnings.filterwarnings("ignore", ".*_flat_weights")  # Of an LSTM, which exports well.
             program = torch.onnx.export(
                 _Acting(policy.network).eval(),
                 kwargs={"inputs": example},

@@ -23,7 +23,7 @@ def segmenter_for(policy: Policy, model: Segmenter | PathLike) -> Segmenter:
             "with --obs segmentation or --obs classes"
         )
     segmenter = load_segmenter(model)
-    known = set(map(_our_name, segmenter.info.classes))
+    known = set(segmenter.info.classes)
     for group in policy.info.vision.groups:
         if known.isdisjoint(group):
             raise ReeftwinError(
@@ -39,7 +39,7 @@ def perceive_with(
     """The network gets drawn images, or else real `pictures`, shaped (agent, row, column, 3)."""
     own, side = sight.camera.settings, segmenter.info.pixels
     camera = Camera(sight.camera.shapes, own.model_copy(update={"width": side, "height": side}))
-    names = map(_our_name, segmenter.info.classes)
+    names = segmenter.info.classes
     ours = np.array([CLASSES.index(name) if name in CLASSES else 0 for name in names], np.uint8)
 
     def classify(state: WorldState, worlds: Ints) -> np.ndarray:
@@ -47,7 +47,3 @@ def perceive_with(
         return ours[resized_labels(segmenter.segment(colour), own.height, own.width)]
 
     sight.classify = classify
-
-
-def _our_name(name: str) -> str:
-    return name.lower().replace(" ", "_").replace("-", "_")

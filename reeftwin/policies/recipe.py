@@ -8,6 +8,9 @@ import tomli_w
 from reeftwin.core.files import PathLike, Settings, writing
 from reeftwin.policies.hyperparameters import Hyperparameters
 
+EXPERT = "expert"
+"""Among `demonstrations`."""
+
 
 class Recipe(Settings):
     """Arguments of `train`. What is left out has its default."""
@@ -29,7 +32,7 @@ class Recipe(Settings):
     @property
     def options(self) -> dict[str, Any]:
         """For `train(task, out, **recipe.options)`."""
-        return self.model_dump(exclude_defaults=True, include=set(Recipe.model_fields))
+        return self.model_dump(mode="json", exclude_defaults=True, include=set(Recipe.model_fields))
 
     def save(self, path: PathLike, force: bool = False) -> None:
         with writing(path, force) as draft:

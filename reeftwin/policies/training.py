@@ -16,7 +16,6 @@ from reeftwin.core.progress import note, progress
 from reeftwin.core.tank import Tank
 from reeftwin.core.tensors import one_torch_thread, usable_device
 from reeftwin.datasets.run import Run
-from reeftwin.policies.demonstrations import EXPERT
 from reeftwin.policies.learning import a2c, cloning, dagger, dqn, mappo, polishing, ppo, sac
 from reeftwin.policies.learning.journal import Journal
 from reeftwin.policies.learning.lesson import Lesson
@@ -25,6 +24,7 @@ from reeftwin.policies.learning.teaching import TeachingVecEnv
 from reeftwin.policies.learning.unfinished import Unfinished
 from reeftwin.policies.networks import Network, Pupil, optimizers_of
 from reeftwin.policies.policy import POLICY_FILE, Policy
+from reeftwin.policies.recipe import EXPERT
 from reeftwin.policies.tasks import task_named
 from reeftwin.twin import Twin
 from reeftwin.twin.camera import CameraSettings

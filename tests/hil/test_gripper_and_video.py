@@ -2,6 +2,7 @@
 
 import socket
 import time
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -11,8 +12,11 @@ from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.tank import GripperWiring
 from reeftwin.core.video import writing_video
 from reeftwin.datasets import load_run
+from reeftwin.datasets.stretches import unusable
+from reeftwin.hil.links.vehicle import VehicleLink
 from reeftwin.hil.links.video import VideoLink
 from reeftwin.hil.recording import record
+from reeftwin.hil.servo import Servo
 from reeftwin.perception import Segmenter, train_segmenter
 from reeftwin.policies import Policy, train
 from reeftwin.policies.demonstrations import replay
@@ -55,6 +59,7 @@ def test_a_coral_is_really_carried_to_the_bucket(fresh_tank, grasping, out, monk
     run = load_run(out)
     grips = run.samples("gripper")[1][:, 0]
     assert grips[np.diff(grips, prepend=9) != 0].tolist()[-3:] == [1, -1, 0]
+    assert np.ptp(unusable(run)["something may be held"], axis=1).sum() > 3
     # The same run serves as a demonstration, in which the coral is carried too.
     carrying = replay(run, grasping.info.setup, grasping.twin).observations[:, 3]
     assert 10 < carrying.sum() < len(carrying) - 10
@@ -75,9 +80,37 @@ def test_a_fault_stops_the_gripper_too(fresh_tank, grasping, out):
     assert set(after.run.samples("gripper")[1][:, 0]) == {0}
 
 
+def test_a_gripper_that_is_left_driven_spoils_the_ending(fresh_tank, grasping, out, monkeypatch):
+    tank, send = fresh_tank(gripper=True), VehicleLink.set_output
+
+    def closing(step):
+        if step == 5:
+            lossy = lambda link, output, pulse: pulse == 1500 or send(link, output, pulse)  # noqa: E731
+            monkeypatch.setattr(VehicleLink, "set_output", lossy)
+            tank.inject("leak@0.5")
+        return 0, 0, 0, 1
+
+    assert (
+        "didn't confirm that its gripper stopped"
+        in fly_in(tank, scripted(grasping, closing), out).ending.reason
+    )
+
+
+def test_an_output_that_is_always_a_command_behind_is_still_following():
+    sent = [1500]
+    vehicle = SimpleNamespace(
+        set_output=lambda _, pulse: sent.append(pulse),
+        telemetry=SimpleNamespace(output=lambda _: sent[max(len(sent) - 2, 0)]),
+    )
+    servo = Servo(SimpleNamespace(vehicle=vehicle), GripperWiring(output=9))
+    for tick in range(100):
+        servo.drive((-1) ** (tick // 5), tick / 50)
+    assert len(sent) == 21
+
+
 def test_nothing_arms_without_a_gripper_that_answers(fresh_tank, grasping, out):
     tank = fresh_tank()
-    on_a_motor = tank.tank.model_copy(update={"gripper": GripperWiring(output=8, stop=1510)})
+    on_a_motor = tank.tank.model_copy(update={"gripper": GripperWiring(output=8)})
     for described, message in (
         (tank.tank, "give its output under"),
         (on_a_motor, "doesn't follow"),
@@ -121,6 +154,20 @@ def test_a_frozen_video_stops_the_vehicle(fresh_tank, policy, out, seconds, shad
     flight = fly_in(tank, scripted(policy), out, camera=camera)
     assert "the video froze" in flight.ending.reason and why in flight.ending.reason
     assert not flight.ending.planned and not tank.trace().armed.iloc[-1]
+
+
+def test_a_still_picture_with_an_encoders_noise_stops_a_turn(fresh_tank, policy, out):
+    path, rng = out.with_name("still.mp4"), np.random.default_rng(0)
+    picture = rng.integers(200, size=(6, 8, 3), dtype=np.uint8).repeat(16, 0).repeat(16, 1)
+    with writing_video(path, False) as add:
+        for frame in range(400):
+            add(frame / 10, picture + np.uint8(3 * (frame % 2)))
+    with VideoLink(str(path)) as link:
+        time.sleep(1.2)
+        assert link.changes > 5 and link.shifts == 1
+    tank = fresh_tank(speed=1.5)
+    flight = fly_in(tank, scripted(policy, lambda _: (0, 0, 1)), out, camera=str(path))
+    assert "stays the same" in flight.ending.reason
 
 
 def test_a_recording_keeps_a_files_frames(fresh_tank, out):

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from reeftwin.core.errors import ReeftwinError
-from reeftwin.core.video import writing_video
+from reeftwin.core.video import VideoFile, writing_video
 from reeftwin.perception import (
     Segmenter,
     evaluate_segmenter,
@@ -56,7 +56,7 @@ def test_a_labs_polygons_and_runs_are_read(tmp_path, encoding):
     labelled = Labelled.open(labs_own(tmp_path, encoding=encoding))
     wanted = np.zeros((40, 60))
     wanted[:, :45], wanted[10:20, 10:30] = 2, 1
-    assert labelled.classes == ("background", "Sea Star", "sand") and not labelled.synthetic
+    assert labelled.classes == ("background", "sea_star", "sand") and not labelled.synthetic
     assert (next(iter(labelled))[1] == wanted).all()
 
 
@@ -84,6 +84,24 @@ def test_bad_labels_are_named(tmp_path, change, message):
     assert not (tmp_path / "model").exists()
 
 
+def test_label_studios_paths_and_unlabelled_images(tmp_path):
+    def as_it_exports(values):
+        values["images"][0]["file_name"] = "../../media/upload/1/étoile 1.png"
+        values["images"].append({"id": 8, "file_name": "b.png", "width": None, "height": None})
+
+    assert [labels.max() for _, labels in Labelled.open(labs_own(tmp_path, as_it_exports))] == [2]
+
+
+def test_a_damaged_packet_costs_only_its_frame(tmp_path):
+    with av.open(tmp_path / "lossy.mkv", "w") as video:
+        stream = video.add_stream("mjpeg", 10, width=64, height=48, pix_fmt="yuvj420p")
+        for number in range(5):
+            (packet,) = stream.encode(av.VideoFrame.from_ndarray(np.zeros((48, 64, 3), np.uint8)))
+            packet.update(bytes(packet.size) if number == 2 else bytes(packet))
+            video.mux(packet)
+    assert [seconds for seconds, _ in VideoFile(tmp_path / "lossy.mkv")] == [0, 0.1, 0.3, 0.4]
+
+
 def test_it_learns_and_carries_over_to_new_images(model, drawn, tmp_path):
     unseen = synthesize("cleanup", tmp_path / "unseen", images=20, pixels=64, seed=1)
     scores = evaluate_segmenter(model, unseen, plot=tmp_path / "examples.png")
@@ -101,7 +119,7 @@ def test_the_overlap_is_that_of_a_worked_example(model, tmp_path, monkeypatch):
     found[10:20, 20:50] = 1
     monkeypatch.setattr(Segmenter, "segment", lambda *_: found)
     # The star: 100 pixels in both, of 200 and 300. The background: 550, of 600 and 2,100.
-    wanted = {"background": 550 / 2150, "Sea Star": 100 / 400, "sand": 0}
+    wanted = {"background": 550 / 2150, "sea_star": 100 / 400, "sand": 0}
     scores = evaluate_segmenter(own, tmp_path)
     assert scores.summary()["iou"] == pytest.approx(wanted)
     assert scores.mean_iou == pytest.approx(np.mean(list(wanted.values())))
@@ -109,10 +127,10 @@ def test_the_overlap_is_that_of_a_worked_example(model, tmp_path, monkeypatch):
 
 def test_a_model_goes_on_with_a_labs_classes_and_keeps_its_own(model, drawn, tmp_path):
     earlier = load_segmenter(model)
-    tuned = train_segmenter([drawn, labs_own(tmp_path)], start_from=model, steps=100)
-    assert tuned.info.classes == (*earlier.info.classes, "Sea Star", "sand")
+    tuned = train_segmenter([drawn, labs_own(tmp_path)], start_from=model, steps=300)
+    assert tuned.info.classes == (*earlier.info.classes, "sea_star", "sand")
     assert earlier.info.synthetic and not tuned.info.synthetic
-    assert evaluate_segmenter(tuned, tmp_path).summary()["iou"]["Sea Star"] > 0.6
+    assert evaluate_segmenter(tuned, tmp_path).summary()["iou"]["sea_star"] > 0.6
     assert evaluate_segmenter(tuned, drawn).summary()["iou"]["floor"] > 0.85
 
 

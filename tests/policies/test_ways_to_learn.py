@@ -33,6 +33,7 @@ NEAR = {"healthy": 1, "unhealthy": 0, "seconds": 25}
         ("cleanup", {"algo": "sac", "settings": {"grab_rule": True}}, ["sac"]),
         ("coral", {"algo": "dqn", "curiosity": True, "curriculum": True}, ["dqn"]),
         ("coral", {"algo": "bc", "obs": "camera"}, ["bc"]),
+        ("coral", {"obs": "camera", "settings": {"gripper": True}}, ["bc", "ppo"]),
         ("nursery", {"demonstrations": ["expert"], "curiosity": True}, ["bc", "ab-mappo"]),
         ("survey", {"memory": True}, ["ippo"]),
     ],

@@ -16,10 +16,13 @@ import av
 import numpy as np
 
 from reeftwin.core.errors import ReeftwinError
+from reeftwin.core.video import frames_in
 from reeftwin.hil.safety.limits import STOP_AFTER
 
 _PATIENCE = 8.0  # Seconds: several times the usual wait for a key frame.
 _GREATEST_DRIFT = 1e-3
+_THUMBNAIL = 24, 32
+_ENCODERS_NOISE, _EDGE = 6, 15  # In its grey levels.
 _RTP = "v=0\nc=IN IP4 {host}\nm=video {port} RTP/AVP 96\na=rtpmap:96 H264/90000\n"
 _PROMPTLY = {"max_delay": "50000", "fpsprobesize": "0"}
 
@@ -34,6 +37,9 @@ class VideoLink:
         """Without any password."""
         self.changes = 0
         """How many frames have differed from the one before."""
+        self.shifts = 0
+        """The same by more than an encoder's noise, or showed nothing that a turn would move."""
+        self._thumbnail = np.zeros(_THUMBNAIL, dtype=int)
         self.inbox: deque[tuple[float, float]] = deque()
         """For each frame that is kept, its time on the run's clock and in the file."""
         self._newest: Any = None
@@ -110,9 +116,9 @@ class VideoLink:
             raise OSError(0, "it holds no video")
         stream, count = video.streams.video[0], 0
         for packet in video.demux(stream):
-            frames = []
-            with suppress(av.InvalidDataError):  # A lost datagram spoils one frame.
-                frames = packet.decode()
+            if packet.size and packet.pts is None and not self._live and self._keeper:
+                self._keeper.failure = "it has no timestamps; put it in an MP4 or MKV file"
+            frames = frames_in(packet)
             if keeper := self._keeper:
                 keeper.add(packet)
             for frame in frames:
@@ -134,6 +140,13 @@ class VideoLink:
         self._least_lag = min(self._least_lag + drift, now - seconds)
         self._lag = now - seconds - self._least_lag
         self.changes += checksum != self._checksum
+        rows, columns = _THUMBNAIL
+        thumbnail = frame.to_ndarray(
+            width=columns, height=rows, format="gray", interpolation="AREA"
+        ).astype(int)
+        blank = np.abs(np.diff(thumbnail[: rows // 2])).max() < _EDGE  # The gripper may be beneath.
+        if blank or np.abs(thumbnail - self._thumbnail).max() > _ENCODERS_NOISE:
+            self.shifts, self._thumbnail = self.shifts + 1, thumbnail
         self._newest, self._arrived, self._checksum = frame, now, checksum
 
 

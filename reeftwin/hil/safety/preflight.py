@@ -37,8 +37,7 @@ def check_before_arming(rig: Rig, twin: Twin, fence: Fence, limits: SafetyLimits
 
 
 def check_gripper(gripper: Servo) -> None:
-    """Stopping it is the one command that moves nothing."""
-    if not gripper.stop():
+    if not gripper.follows():
         raise ReeftwinError(
             f"not arming: output {gripper.wiring.output} doesn't follow commands; check it under "
             f"[gripper], and set SERVO{gripper.wiring.output}_FUNCTION to 0"

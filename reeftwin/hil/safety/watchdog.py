@@ -18,7 +18,7 @@ _POSITION_STEP = (0.04, 1.0)
 _ATTITUDE_STEP = (0.12, 3.0)
 _ECHO_SECONDS = 1.0
 _GREATEST_DRIFT = 2e-4
-_STILL_PICTURE, _VISIBLE_MOTION = 1.0, 0.1  # Seconds; metres or radians.
+_STILL_PICTURE, _VISIBLE_MOTION, _VISIBLE_TURN = 1.0, 0.1, 0.25  # Seconds; metres or radians.
 
 
 class Watchdog:
@@ -31,7 +31,7 @@ class Watchdog:
         self._offset = rig.clock.offset
         self._sent: deque[tuple[float, tuple[int, ...]]] = deque([(self._since, NEUTRAL)])
         self._last_pose: tuple[float, Floats] | None = None
-        self._last_picture: tuple[int, float, Floats] | None = None
+        self._pictures: dict[str, tuple[int, float, Floats]] = {}
 
     def sent(self, now: float, channels: tuple[int, ...]) -> None:
         self._sent.append((now, channels))
@@ -81,11 +81,19 @@ class Watchdog:
                     )
         self._last_pose = time, pose
         if video := self._rig.video:
-            if self._last_picture is None or self._last_picture[0] != video.changes:
-                self._last_picture = video.changes, time, pose
-            _, since, then = self._last_picture
-            if time - since > _STILL_PICTURE and max(_between(pose, then)) > _VISIBLE_MOTION:
+            # Behind an encoder a still picture keeps changing a little, and only a turn is sure
+            # to move what is in it.
+            moved, turned = self._since_last("change", video.changes, time, pose)
+            swung = self._since_last("shift", video.shifts, time, pose)[1]
+            if max(moved, turned) > _VISIBLE_MOTION or swung > _VISIBLE_TURN:
                 raise Stopped("the video froze: its picture stays the same while the vehicle moves")
+
+    def _since_last(self, kind: str, count: int, time: float, pose: Floats) -> tuple[float, float]:
+        """The motion since `count` last rose, unless that was only just now."""
+        if kind not in self._pictures or self._pictures[kind][0] != count:
+            self._pictures[kind] = count, time, pose
+        _, since, then = self._pictures[kind]
+        return _between(pose, then) if time - since > _STILL_PICTURE else (0.0, 0.0)
 
     def check_motion(self, blind: float, velocity: Floats, tilt: float, turns: float) -> None:
         limits = self._limits

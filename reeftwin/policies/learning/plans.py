@@ -8,15 +8,17 @@ import numpy as np
 
 from reeftwin.core.errors import ReeftwinError, blaming
 from reeftwin.core.files import PathLike, Provenance
+from reeftwin.core.progress import note
 from reeftwin.core.tank import Tank
 from reeftwin.datasets.run import Run
-from reeftwin.policies.demonstrations import EXPERT, open_demonstrations
+from reeftwin.policies.demonstrations import open_demonstrations
 from reeftwin.policies.episodes import Setup, spaces_of
 from reeftwin.policies.eyes import Vision
 from reeftwin.policies.hyperparameters import Hyperparameters
 from reeftwin.policies.learning.choices import Choices
 from reeftwin.policies.networks import PPO_FAMILY
 from reeftwin.policies.policy import Policy, PolicyInfo, load_policy
+from reeftwin.policies.recipe import EXPERT
 from reeftwin.policies.tank_choice import choose_tank, tank_going_on
 from reeftwin.policies.tasks import task_named
 from reeftwin.policies.tasks.task import Ramp
@@ -93,6 +95,7 @@ def place_order(
         settings = settings | {"agents": agents}
     checked = task_named(task).Settings.checked(settings, task)
     fixed = checked.model_dump(include=set(Choices._fields), exclude_unset=True)
+    from_scratch |= checked.needs_demonstrations and obs == "camera" and not (algo or earlier)
     flags = {"from_scratch": from_scratch, "actor_attention": actor_attention, "memory": memory}
     asked = Choices(
         task, algo, obs, camera=camera, **{n: v or None for n, v in flags.items()}, **fixed
@@ -109,6 +112,8 @@ def place_order(
     names, recordings = open_demonstrations(demonstrations or (), setup)
     if conflict := _conflict(choices, bool(names), curiosity):
         raise ReeftwinError(conflict)
+    if checked.needs_demonstrations and not (names or earlier):
+        note("Chance seldom finds this task's rewards. Without --algo, it first clones the expert.")
 
     usual = choices.defaults(cloning=bool(names))
     kept = earlier.info.hyperparameters if earlier and choices.algo != "bc" else Hyperparameters()

@@ -6,7 +6,9 @@ from reeftwin.core.files import PathLike
 from reeftwin.core.studies import opened_storage, storage_for
 from reeftwin.core.tank import load_tank
 from reeftwin.datasets import ColumnMap
+from reeftwin.hil.flight import flyable_in
 from reeftwin.hil.sortie import Confirm, ask_in_terminal
+from reeftwin.hil.virtual_tank.layout import draw_layout
 from reeftwin.identification.knowledge import load_known
 from reeftwin.policies.learning.plans import place_order
 from reeftwin.twin import load_twin
@@ -128,5 +130,11 @@ def _check_ahead(lab: Lab, means: Means) -> None:
             order = place_order(project.train.task, tank=project.tank, **project.train.options)
             if means.confirm and order.plan.setup.settings["agents"] > 1:
                 raise ReeftwinError("the loop flies one vehicle; give --logs-only, and use `fly`")
+            if means.confirm:
+                virtual = project.virtual_tank
+                flyable_in(
+                    order.plan.setup,
+                    draw_layout(virtual).tank if virtual else load_tank(project.tank),
+                )
     with mapping_on(means.scheduler), opened_storage(storage_for(means.storage, None)):
         pass

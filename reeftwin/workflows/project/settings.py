@@ -10,7 +10,7 @@ from reeftwin.hil.links.vehicle import DEFAULT_SYSTEM_ID
 from reeftwin.hil.safety.limits import SafetyLimits
 from reeftwin.hil.virtual_tank import TankSettings
 from reeftwin.identification.planning import SECONDS_LIMITS
-from reeftwin.policies.recipe import Recipe
+from reeftwin.policies.recipe import EXPERT, Recipe
 from reeftwin.twin.twin import BUILT_IN, DEFAULT_TWIN
 
 _Seconds = Annotated[float, pydantic.Field(ge=15, le=SECONDS_LIMITS[1])]
@@ -82,4 +82,14 @@ class Project(Settings):
                 map=project.logs.map and folder / project.logs.map, body=project.logs.body
             ),
         }
+        if project.train and (sources := project.train.demonstrations):
+            found = tuple(each if each == EXPERT else str(folder / each) for each in sources)
+            changes["train"] = project.train.model_copy(update={"demonstrations": found})
+        if project.train and project.virtual_tank:  # It must hold the task's things.
+            task, tank = project.train.task, project.virtual_tank
+            needs = {
+                "task": tank.task or (task if task == "cleanup" else None),
+                "gripper": tank.gripper or bool(project.train.settings.get("gripper")),
+            }
+            changes["virtual_tank"] = tank.model_copy(update=needs)
         return project.model_copy(update=changes)

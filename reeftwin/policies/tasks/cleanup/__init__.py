@@ -1,7 +1,7 @@
 """Collecting debris, after G.E.A.R: grab each bottle, can and bag, and leave the equipment that
 lies among them. The actions and the reward terms are that system's; the weights are our own."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pydantic
@@ -34,6 +34,7 @@ class CleanupSettings(TaskSettings):
     """All four are for each vehicle."""
     obstacles: pydantic.NonNegativeInt | None = None
     """Pillars in new places each episode. By default one to 16 m², if the tank has no obstacle."""
+    gripper: Literal[True] = True
     seconds: pydantic.PositiveFloat = 180.0
     rewards: dict[str, float] = {  # noqa: RUF012 - pydantic copies defaults
         "collect": 1.0,
