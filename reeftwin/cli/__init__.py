@@ -10,6 +10,7 @@ import typer
 from reeftwin.cli import (
     check,
     compare,
+    count,
     demo,
     design,
     evaluate,
@@ -62,6 +63,7 @@ _COMMANDS = (
     fly,
     virtual_tank,
     synthesize,
+    count,
 )
 for module in _COMMANDS:
     app.command(module.__name__.rpartition(".")[2].rstrip("_").replace("_", "-"))(module.command)

@@ -18,7 +18,7 @@ def command(
     tank: Annotated[
         Path | None, typer.Option(metavar="TANK.toml", help="[default: --twin's, or that policy's]")
     ] = None,
-    episodes: Episodes = 200,
+    episodes: Episodes = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
     plot: Annotated[

@@ -5,6 +5,7 @@ import typer
 
 from reeftwin.cli.options import (
     Episodes,
+    Fish,
     FlownTank,
     FlownTwin,
     Force,
@@ -20,9 +21,10 @@ def command(
     policy: Annotated[Path, typer.Argument(metavar="POLICY", help="A folder that train made.")],
     twin: FlownTwin = None,
     tank: FlownTank = None,
-    episodes: Episodes = 200,
+    episodes: Episodes = None,
     seed: Seed = 0,
     perception: Perception = None,
+    fish: Fish = None,
     scheduler: Scheduler = None,
     plot: Annotated[
         Path | None,
@@ -46,6 +48,7 @@ def command(
         episodes=episodes,
         seed=seed,
         perception=perception,
+        fish=fish,
         scheduler=scheduler,
         plot=plot,
         video=video,

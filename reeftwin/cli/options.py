@@ -41,10 +41,15 @@ FlownTwin = Annotated[
 FlownTank = Annotated[
     Path | None, typer.Option(metavar="TANK.toml", help="[default: --twin's, or the policy's]")
 ]
-Episodes = Annotated[int, typer.Option(min=1, metavar="N", help="New layouts to try.")]
+Episodes = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="New layouts to try. [default: 200; 2 for school]"),
+]
 TaskName = Annotated[
     str,
-    typer.Argument(metavar="TASK", help="coral, nursery, survey, cleanup, or one from --tasks."),
+    typer.Argument(
+        metavar="TASK", help="coral, nursery, survey, cleanup, school, or one from --tasks."
+    ),
 ]
 TrainingTwin = Annotated[
     str | None,
@@ -100,6 +105,16 @@ Demonstrations = Annotated[
 ]
 Perception = Annotated[
     Path | None, typer.Option(metavar="MODEL", help="Give the policy this network's classes.")
+]
+Fish = Annotated[
+    str | None, typer.Option(metavar="POLICY|boids", help="A school that swims before the camera.")
+]
+Cage = Annotated[
+    str | None, typer.Option(metavar="NAME", help="For school: dense, the default, or sparse.")
+]
+Species = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="For school: salmon, yellowtail or sea_bream; repeatable."),
 ]
 VIDEOS = "The vehicle's video: udp://HOST:PORT, rtsp://HOST:PORT/PATH or a file."
 ProjectFile = Annotated[

@@ -1,13 +1,15 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from reeftwin.cli.options import Device, Force, Json, Seed
+from reeftwin.cli.options import Device, Force, Json, Seed, switched_on
 from reeftwin.cli.output import print_json, print_table
 
 app = typer.Typer(
-    help="Train, score and run a segmentation network.", no_args_is_help=True, rich_markup_mode=None
+    help="Train, score and run a network that segments or detects.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
 )
 
 _DATA = "A COCO file, or its folder."
@@ -21,28 +23,29 @@ def train(
     start_from: Annotated[
         Path | None, typer.Option("--from", metavar="MODEL", help="Go on from this model.")
     ] = None,
-    steps: Annotated[int, typer.Option(min=1, metavar="N", help="Batches to learn from.")] = 15_000,
+    detect: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CLASS", help="Fit a detector of this, for count; repeatable."),
+    ] = None,
+    steps: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Batches. [default: 15000; 12000 to detect]"),
+    ] = None,
     pixels: Annotated[
-        int | None, typer.Option(metavar="N", help="The side that it works at. [default: 128]")
+        int | None,
+        typer.Option(metavar="N", help="The side that it works at. [default: 128; 256 to detect]"),
     ] = None,
     seed: Seed = 0,
     device: Device = "cpu",
     force: Force = False,
 ) -> None:
     """Train a network on labelled images."""
-    from reeftwin.perception import train_segmenter
+    from reeftwin.perception import train_detector, train_segmenter
 
-    model = train_segmenter(
-        data,
-        out,
-        start_from=start_from,
-        steps=steps,
-        pixels=pixels,
-        seed=seed,
-        device=device,
-        force=force,
-    )
-    print(f"Saved {out}, which knows {', '.join(model.info.classes[1:])}")
+    options = switched_on(start_from=start_from, steps=steps, pixels=pixels, classes=detect)
+    training: Any = train_detector if detect else train_segmenter
+    model = training(data, out, seed=seed, device=device, force=force, **options)
+    print(f"Saved {out}, which knows {', '.join(model.info.classes[not detect :])}")
 
 
 @app.command()
@@ -56,9 +59,10 @@ def evaluate(
     force: Force = False,
 ) -> None:
     """Score a network on labelled images that it wasn't trained on."""
-    from reeftwin.perception import evaluate_segmenter
+    from reeftwin.perception import Detector, evaluate_detector, evaluate_segmenter
 
-    scores = evaluate_segmenter(model, data, plot=plot, force=force)
+    scoring = evaluate_detector if (model / Detector.marker()).exists() else evaluate_segmenter
+    scores = scoring(model, data, plot=plot, force=force)
     if json:
         print_json(scores.summary())
         return

@@ -7,6 +7,7 @@ from reeftwin.cli.options import (
     ActorAttention,
     Agents,
     Algo,
+    Cage,
     Curiosity,
     Current,
     Curriculum,
@@ -15,6 +16,7 @@ from reeftwin.cli.options import (
     Discrete,
     Dof,
     Episodes,
+    Fish,
     Force,
     GrabRule,
     Gripper,
@@ -25,6 +27,7 @@ from reeftwin.cli.options import (
     Reef,
     Scheduler,
     Seed,
+    Species,
     Storage,
     TaskName,
     TrainingTank,
@@ -32,6 +35,7 @@ from reeftwin.cli.options import (
     switched_on,
 )
 from reeftwin.cli.output import print_json, print_table
+from reeftwin.core.errors import ReeftwinError
 
 
 def command(
@@ -49,6 +53,9 @@ def command(
     reef: Reef = False,
     current: Current = None,
     gripper: Gripper = False,
+    cage: Cage = None,
+    species: Species = None,
+    fish: Fish = None,
     grab_rule: GrabRule = False,
     actor_attention: ActorAttention = False,
     memory: Memory = False,
@@ -61,7 +68,11 @@ def command(
         int | None,
         typer.Option(min=1, metavar="N", help="For each. [default: a quarter of train's]"),
     ] = None,
-    episodes: Episodes = 200,
+    target: Annotated[
+        list[str] | None,
+        typer.Option(metavar="METRIC=VALUE", help="Seek this in place of success; repeatable."),
+    ] = None,
+    episodes: Episodes = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
     storage: Storage = None,
@@ -73,11 +84,18 @@ def command(
     from reeftwin.policies import tune
     from reeftwin.policies.recipe import options_over
 
+    try:
+        targets = {
+            name.strip(): float(value) for name, value in (each.split("=") for each in target or ())
+        }
+    except ValueError:
+        raise ReeftwinError("--target takes METRIC=VALUE, as in milling=0.7") from None
     result = tune(
         task,
         out,
         trials=trials,
         episodes=episodes,
+        targets=targets,
         seed=seed,
         scheduler=scheduler,
         storage=storage,
@@ -86,9 +104,12 @@ def command(
         **options_over(
             recipe,
             {"discrete": discrete, "dof": dof, "current": current}
-            | switched_on(reef=reef, gripper=gripper, grab_rule=grab_rule),
+            | switched_on(
+                reef=reef, gripper=gripper, cage=cage, species=species, grab_rule=grab_rule
+            ),
             **switched_on(actor_attention=actor_attention, memory=memory, curiosity=curiosity),
             curriculum=curriculum,
+            fish=fish,
             demonstrations=demonstrations,
             twin=twin,
             tank=tank,

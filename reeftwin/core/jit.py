@@ -9,6 +9,8 @@ from typing import Any
 import numba
 import platformdirs
 
+_CONSTANTS = ("ardusub", "fish", "lanes", "models", "parameters")  # Modules with no kernel.
+
 
 @cache
 def _cache_folder() -> str:
@@ -18,12 +20,7 @@ def _cache_folder() -> str:
     digest = hashlib.sha256()
     for path in sorted(package.rglob("*.py")):
         source = path.read_bytes()
-        if b"@kernel" in source or path.name in (
-            "ardusub.py",
-            "lanes.py",
-            "parameters.py",
-            "models.py",
-        ):
+        if b"@kernel" in source or path.stem in _CONSTANTS:
             digest.update(source)
     root = numba.config.CACHE_DIR or platformdirs.user_cache_dir("reeftwin")
     return str(Path(root, "kernels", digest.hexdigest()[:16]))

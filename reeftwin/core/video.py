@@ -1,7 +1,8 @@
 """Reading and writing video files."""
 
+import itertools
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -58,8 +59,9 @@ def frames_in(packet: av.Packet) -> list[Any]:
 class VideoFile:
     """Iterating gives each picture, the right way up, after its seconds from the first."""
 
-    def __init__(self, path: PathLike) -> None:
-        self._path = path
+    def __init__(self, path: PathLike, through: tuple[str, str] | None = None) -> None:
+        """`through` is one of FFmpeg's filters, and its arguments."""
+        self._path, self._filter = path, through
         with self._opened() as video:
             stream, seconds = video.streams.video[0], (video.duration or 0) / av.time_base
             self._rate = float(stream.guessed_rate or 25)
@@ -70,7 +72,9 @@ class VideoFile:
         with self._opened() as video:
             first = None
             frames = (frame for packet in video.demux(video=0) for frame in frames_in(packet))
-            for number, frame in enumerate(frames):
+            for number, frame in enumerate(
+                frames if self._filter is None else _filtered(frames, *self._filter)
+            ):
                 time = number / self._rate if frame.time is None else frame.time
                 first = time if first is None else first
                 picture = np.rot90(frame.to_ndarray(format="rgb24"), frame.rotation // 90)
@@ -87,3 +91,16 @@ class VideoFile:
                 yield video
         except av.FFmpegError as error:
             raise ReeftwinError(f"{self._path}: not a readable video: {error.strerror}") from None
+
+
+def _filtered(frames: Iterator[Any], name: str, arguments: str) -> Iterator[Any]:
+    if (first := next(frames, None)) is None:
+        return
+    graph, size = av.filter.Graph(), (first.width, first.height)
+    source = graph.add_buffer(None, *size, first.format, time_base=first.time_base)
+    graph.link_nodes(source, graph.add(name, arguments), graph.add("buffersink")).configure()
+    for frame in itertools.chain([first], frames, [None]):
+        graph.push(frame)
+        with suppress(av.BlockingIOError, av.EOFError):
+            while True:
+                yield graph.pull()

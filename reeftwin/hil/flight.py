@@ -35,9 +35,10 @@ from reeftwin.hil.tank_plant import FencedPlant, TankPlant
 from reeftwin.perception.segmenter import Segmenter
 from reeftwin.policies import Policy, load_policy
 from reeftwin.policies.episodes import Episodes, Setup
-from reeftwin.policies.evaluation import driver_of, roll_out
+from reeftwin.policies.evaluation import roll_out
 from reeftwin.policies.paths import Track, paths_figure
 from reeftwin.policies.perceiving import perceive_with, segmenter_for
+from reeftwin.policies.policy import driver_of
 from reeftwin.policies.sight import Sight
 from reeftwin.policies.tank_choice import setup_in
 from reeftwin.policies.tasks import Task
@@ -113,6 +114,8 @@ def fly(
     the address `camera`, of which a team has one for each, or else an image that is drawn.
     """
     policy, described, limits = load_policy(policy), load_tank(tank), limits or SafetyLimits()
+    if policy.info.setup.make_task(1).scene.cage:
+        raise ReeftwinError("this policy is for fish, not vehicles")
     members = members_of(policy.info.setup.options.agents, vehicle, mocap, described)
     check_output(out, force, TEAM_FILE if members[1:] else RUN_FILE)
     if not mix_configurations:

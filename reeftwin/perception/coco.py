@@ -4,7 +4,7 @@ import json
 import re
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +23,8 @@ from reeftwin.perception.pictures import read_picture
 ANNOTATIONS_FILE = "annotations.json"
 BACKGROUND = "background"
 MOST_CLASSES = 255
+
+_LEAST_VISIBLE = 8 / 256**2  # Of an image. Less of a thing than this is not counted.
 
 type _Id = int | str
 
@@ -52,6 +54,9 @@ class _Annotation(_Entry):
     image_id: _Id
     category_id: _Id
     segmentation: list[list[float]] | _Runs | None = None
+    bbox: list[float] | None = None
+    area: float | None = None
+    iscrowd: bool = False
 
 
 class _File(_Entry):
@@ -70,7 +75,8 @@ class Labelled:
     """The first is the background: whatever has no annotation."""
     synthetic: bool
     images: list[_Image]
-    masks: dict[_Id, list[tuple[int, list[list[float]] | _Runs]]]
+    annotations: dict[_Id, list[tuple[int, _Annotation]]]
+    """Each image's, after their labels."""
 
     @classmethod
     def open(cls, source: PathLike) -> Self:
@@ -87,52 +93,76 @@ class Labelled:
                 each for each in values["images"] if each.get("width", 1) is not None
             ]
         file = _File.checked(values, f"{path}: not COCO's format")
-        names = {
-            each.id: re.sub(r"[\s-]+", "_", each.name.strip().lower()) for each in file.categories
-        }
+        names = {each.id: _tidied(each.name) for each in file.categories}
         used, known = {each.category_id for each in file.annotations}, {i.id for i in file.images}
         if len(known) < len(file.images):
             raise ReeftwinError(f"{path}: two images have the same id")
         if unknown := used - names.keys() or {each.image_id for each in file.annotations} - known:
             raise ReeftwinError(f"{path}: no image or category has the id {unknown.pop()!r}")
-        if boxes := [each.image_id for each in file.annotations if not each.segmentation]:
-            first = next(each.file_name for each in file.images if each.id == boxes[0])
-            raise ReeftwinError(
-                f"{path}: {len(boxes)} of its {len(file.annotations)} annotations have no mask, as "
-                f"in {first}; export polygons or masks, since boxes alone can't teach segmentation"
-            )
         classes = tuple(dict.fromkeys([BACKGROUND, *(n for id, n in names.items() if id in used)]))
         if not 1 < len(classes) <= MOST_CLASSES:
             raise ReeftwinError(
                 f"{path}: it labels {len(classes) - 1} classes, not 1 to {MOST_CLASSES - 1}"
             )
-        masks = defaultdict(list)
+        found = defaultdict(list)
         for each in file.annotations:
-            assert each.segmentation
-            masks[each.image_id].append((classes.index(names[each.category_id]), each.segmentation))
+            found[each.image_id].append((classes.index(names[each.category_id]), each))
         synthetic = isinstance(file.info, dict) and file.info.get("synthetic") is True
-        return cls(path, classes, synthetic, file.images, dict(masks))
+        return cls(path, classes, synthetic, file.images, dict(found))
 
     def __len__(self) -> int:
         return len(self.images)
 
     def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        every = [each for own in self.annotations.values() for _, each in own]
+        if boxes := [each.image_id for each in every if not each.segmentation]:
+            first = next(each.file_name for each in self.images if each.id == boxes[0])
+            raise ReeftwinError(
+                f"{self.path}: {len(boxes)} of its {len(every)} annotations have no mask, as in "
+                f"{first}; export polygons or masks, since boxes alone can teach only a detector"
+            )
         for image in self.images:
-            picture = read_picture(self._file_of(image))
+            picture, own = self._picture(image), self.annotations.get(image.id, ())
             with blaming(f"{self.path}: {image.file_name}"):
-                if picture.shape[:2] != (image.height, image.width):
-                    raise ReeftwinError(
-                        f"it is {picture.shape[1]} × {picture.shape[0]}, but was labelled at "
-                        f"{image.width} × {image.height}"
-                    )
-                labels = np.zeros(picture.shape[:2], np.uint8)
-                masks = [
-                    (label, _decoded(each, image)) for label, each in self.masks.get(image.id, ())
-                ]
+                masks = [(label, _decoded(each.segmentation or [], image)) for label, each in own]
+            labels = np.zeros(picture.shape[:2], np.uint8)
             # People outline the floor first or last, but a small thing is always in front.
             for label, mask in sorted(masks, key=lambda each: -np.count_nonzero(each[1])):
                 labels[mask] = label
             yield picture, labels
+
+    def boxes(self, classes: Sequence[str]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each picture, with the visible things of those `classes` as rows of x and y of the
+        centre, width and height, in shares of its sides."""
+        if not (
+            labels := {n for n, name in enumerate(self.classes) if name in map(_tidied, classes)}
+        ):
+            known = ", ".join(self.classes[1:])
+            raise ReeftwinError(f"{self.path}: it labels no {' or '.join(classes)}, only {known}")
+        for image in self.images:
+            rows, least = [], _LEAST_VISIBLE * image.width * image.height
+            for label, each in self.annotations.get(image.id, ()):
+                if label in labels:
+                    if each.iscrowd or len(each.bbox or ()) != 4:
+                        raise ReeftwinError(
+                            f"{self.path}: {image.file_name}: give each thing a box of its own"
+                        )
+                    x, y, width, height = each.bbox or ()
+                    if (each.area or width * height) >= least and min(width, height) > 0:
+                        rows.append((x + width / 2, y + height / 2, width, height))
+            yield (
+                self._picture(image),
+                np.reshape(rows, (-1, 4)) / ((image.width, image.height) * 2),
+            )
+
+    def _picture(self, image: _Image) -> np.ndarray:
+        picture = read_picture(self._file_of(image))
+        if picture.shape[:2] != (image.height, image.width):
+            raise ReeftwinError(
+                f"{self.path}: {image.file_name}: it is {picture.shape[1]} × {picture.shape[0]}, "
+                f"but was labelled at {image.width} × {image.height}"
+            )
+        return picture
 
     @cached_property
     def _last_names(self) -> Counter[str]:
@@ -147,6 +177,10 @@ class Labelled:
         names = (name, Path(name).name) if self._last_names[Path(name).name] == 1 else (name,)
         found = (place / part / each for each in names for part in ("", split) for place in places)
         return next(filter(Path.is_file, found), folder / name)
+
+
+def _tidied(name: str) -> str:
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
 
 
 def _annotations_in(source: Path) -> Path:

@@ -21,17 +21,20 @@ _LEAST_DIFFICULTY = 0.02
 _ENOUGH_PIXELS = 400  # An image that has more of a class is no likelier to be drawn for it.
 
 
+def room_for(count: int, side: int) -> np.ndarray:
+    """An array for so many pictures, if the memory has room for it and their labels."""
+    needed, free = 4 * count * side**2 / 1e9, psutil.virtual_memory().available / 1e9
+    if needed > free:
+        raise ReeftwinError(f"{count:,} images need {needed:.1f} GB, and {free:.1f} GB are free")
+    return np.empty((count, side, side, 3), np.uint8)
+
+
 class Examples:
     """Each set is drawn from equally, or a few real images would drown among synthetic ones."""
 
     def __init__(self, sets: list[Labelled], info: SegmenterInfo) -> None:
         count, side = sum(map(len, sets)), info.pixels
-        needed, free = 4 * count * side**2 / 1e9, psutil.virtual_memory().available / 1e9
-        if needed > free:
-            raise ReeftwinError(
-                f"{count:,} images need {needed:.1f} GB, and {free:.1f} GB are free"
-            )
-        self._pictures = np.empty((count, side, side, 3), np.uint8)
+        self._pictures = room_for(count, side)
         self._labels = np.empty((count, side, side), np.uint8)
         pixels, row = np.empty((len(info.classes), count)), 0
         with progress("Reading", count) as advance:
@@ -72,12 +75,17 @@ class Examples:
 def _varied(
     pictures: np.ndarray, labels: np.ndarray, rng: np.random.Generator
 ) -> tuple[Tensor, Tensor]:
-    """Mirrored at random, and with a camera's blur, gain and noise."""
+    """Mirrored at random, and filmed."""
     seen, wanted = torch.from_numpy(pictures), torch.from_numpy(labels)
     if rng.random() < 0.5:
         seen, wanted = seen.flip(2), wanted.flip(2)
+    return filmed(seen, rng), wanted
+
+
+def filmed(seen: Tensor, rng: np.random.Generator) -> Tensor:
+    """With a camera's blur, gain and noise."""
     chances = torch.from_numpy(rng.random((len(seen), 1, 1, 5), np.float32))
     (gain, blur, noise), seen = chances.split([3, 1, 1], dim=3), seen.float()
     seen[:, 1:-1].lerp_((seen[:, :-2] + seen[:, 2:]) / 2, 0.6 * blur**2)
     seen[:, :, 1:-1].lerp_((seen[:, :, :-2] + seen[:, :, 2:]) / 2, 0.6 * blur**2)
-    return seen * (0.85 + 0.3 * gain) + 6 * noise**2 * torch.randn(seen.shape[1:]), wanted
+    return seen * (0.85 + 0.3 * gain) + 6 * noise**2 * torch.randn(seen.shape[1:])

@@ -9,6 +9,7 @@ from reeftwin.core.files import PathLike
 
 _PALETTE = colormaps["tab20"]([*range(0, 20, 2), *range(1, 20, 2)], bytes=True)[:, :3]
 _TINT, _SATURATION = 0.55, 0.25  # A thing's own colour would pass for a class's.
+_LEAST_LEGIBLE = 384  # Pixels high.
 
 
 def read_picture(path: PathLike) -> np.ndarray:
@@ -53,4 +54,32 @@ def painted(picture: np.ndarray, labels: np.ndarray, classes: tuple[str, ...]) -
         draw.text(
             at, classes[label], colour, font_size=size, stroke_width=edge, stroke_fill="black"
         )
+    return np.asarray(image)
+
+
+def legible(picture: np.ndarray) -> np.ndarray:
+    """Enlarged, if it is too small to write on."""
+    factor = -(-_LEAST_LEGIBLE // len(picture))
+    return (
+        resized(picture, factor * len(picture), factor * picture.shape[1])
+        if factor > 1
+        else picture
+    )
+
+
+def boxed(picture: np.ndarray, boxes: np.ndarray, caption: str) -> np.ndarray:
+    """A row of `boxes` starts with the centre and the size, in shares of the picture's sides."""
+    image = Image.fromarray(picture)
+    draw, size = ImageDraw.Draw(image), image.height // 18
+    corners = np.hstack([boxes[:, :2] - boxes[:, 2:4] / 2, boxes[:, :2] + boxes[:, 2:4] / 2])
+    for box in (corners * (image.size * 2)).tolist():
+        draw.rectangle(box, outline="yellow", width=max(image.height // 500, 1))
+    draw.text(
+        (size / 2, size / 3),
+        caption,
+        "white",
+        font_size=size,
+        stroke_width=size // 10,
+        stroke_fill="black",
+    )
     return np.asarray(image)

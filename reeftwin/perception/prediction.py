@@ -14,13 +14,12 @@ from reeftwin.core.files import PathLike, check_output, unused_path, writing
 from reeftwin.core.progress import progress
 from reeftwin.core.tensors import one_torch_thread
 from reeftwin.core.video import VideoFile, writing_video
-from reeftwin.perception.pictures import painted, read_picture, resized, resized_labels
+from reeftwin.perception.pictures import legible, painted, read_picture, resized_labels
 from reeftwin.perception.segmenter import Segmenter, load_segmenter
 
 SHARES_FILE = "shares.csv"
 
 _VIDEOS = ".mp4", ".mkv", ".mov", ".avi", ".webm", ".ts"  # Those that are looked for in a folder.
-_LEAST_DRAWN = 384  # Pixels high, so that the key can be read.
 
 
 @dataclass(frozen=True)
@@ -57,10 +56,8 @@ def predict(
             rows[str(path), seconds] = (
                 np.bincount(labels.ravel(), minlength=len(classes)) / labels.size
             )
-            if (factor := -(-_LEAST_DRAWN // len(picture))) > 1:
-                picture = resized(picture, factor * len(picture), factor * picture.shape[1])
             advance()
-            return painted(picture, labels, classes), labels
+            return painted(legible(picture), labels, classes), labels
 
         for path in paths:
             if path in videos:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from reeftwin.core.files import PathLike, sha256
+from reeftwin.core.files import PathLike
 from reeftwin.core.pages import Section, check_figure_output, save_figure
 from reeftwin.core.progress import progress
 from reeftwin.core.shown import Shown
@@ -117,7 +117,7 @@ def evaluate_segmenter(
         len(labelled),
         1 / float(np.median(seconds)),
         labelled.synthetic,
-        sha256(labelled.path) in model.info.made_by.inputs.values(),
+        model.was_trained_on(labelled),
         classes[len(model.info.classes) :],
         examples,
     )

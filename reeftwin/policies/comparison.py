@@ -19,7 +19,7 @@ from reeftwin.core.progress import progress
 from reeftwin.core.shown import Shown
 from reeftwin.core.tank import Tank
 from reeftwin.policies.curves import curves_figure
-from reeftwin.policies.evaluation import DEFAULT_EPISODES, Course
+from reeftwin.policies.evaluation import Course
 from reeftwin.policies.policy import Policy, load_policy
 from reeftwin.policies.tasks import task_named, with_task
 from reeftwin.twin import Twin
@@ -92,7 +92,7 @@ def compare(
     *,
     twin: Twin | PathLike | None = None,
     tank: Tank | PathLike | None = None,
-    episodes: int = DEFAULT_EPISODES,
+    episodes: int | None = None,
     seed: int = 0,
     scheduler: str | None = None,
     plot: PathLike | None = None,
@@ -124,7 +124,7 @@ def compare(
             tables.append(flown.metrics)
             advance()
     index = pd.MultiIndex.from_product(
-        [[*opened, _EXPERT], range(episodes)], names=["policy", "episode"]
+        [[*opened, _EXPERT], range(len(course.layout.pose))], names=["policy", "episode"]
     )
     success = task_named(last.info.setup.task).SUCCESS
     result = Comparison(opened, course.vehicle, pd.concat(tables).set_axis(index), success)

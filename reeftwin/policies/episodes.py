@@ -20,6 +20,9 @@ from reeftwin.twin.gripper import in_grasp_volume
 from reeftwin.twin.plant import Layout, Plant, TwinPlant
 from reeftwin.twin.sensors import Noise
 
+type Stocking = Callable[[Task, Plant, np.random.Generator], Plant]
+"""Adds fish to a task's scene and to its plant."""
+
 OBSERVATIONS = ("state", *get_args(Imagery.__value__))
 
 _FOR_CLASSES = CameraSettings(width=32, height=32)
@@ -66,7 +69,7 @@ class Setup(Settings):
             usual = CameraSettings() if obs == "camera" else _FOR_CLASSES
             seen = {"camera": camera or usual, "imagery": obs}
         kind = task_named(task)
-        checked = kind.Settings.checked(settings or {}, task)
+        checked = kind.Settings.checked(kind.Settings.spelt_out(settings or {}), task)
         tank = kind.default_tank(checked.agents) if tank is None else load_tank(tank)
         return cls(task=task, settings=checked.model_dump(mode="json"), tank=tank, **seen)
 
@@ -100,6 +103,10 @@ def spaces_of(
     actions = helm.space
     size = (task.instrument_size if camera else task.observation_size) + helm.readings
     vector = spaces.Box(-np.inf, np.inf, (size,), np.float32)
+    if camera is None and task.grid_shape:
+        return spaces.Dict(
+            grid=spaces.Box(0, 255, task.grid_shape, np.uint8), vector=vector
+        ), actions
     if camera is None:
         return vector, actions
     return spaces.Dict({**image_spaces(camera, imagery), "vector": vector}), actions
@@ -150,11 +157,12 @@ class Episodes:
         *,
         randomised: bool = False,
         true_twin: Twin | None = None,
+        fish: Stocking | None = None,
     ) -> Self:
         """In MuJoCo. The autopilot knows `twin`, and flies `true_twin` if that is given."""
         task = setup.make_task(worlds)
         spread = setup.floor if (true_twin or twin).ensemble else setup.spread
-        plant = TwinPlant(
+        plant = task.own_plant() or TwinPlant(
             twin,
             task.scene,
             worlds,
@@ -164,6 +172,7 @@ class Episodes:
             spread=spread if randomised else None,
             true_twin=true_twin,
         )
+        plant = fish(task, plant, rng) if fish else plant
         return cls(task, plant, setup.make_sight(task, twin, rng))
 
     def reset(self, worlds: Ints, layout: Layout) -> None:
@@ -178,6 +187,8 @@ class Episodes:
         state, sight = self.plant.state, self.sight
         numbers = sight.instruments(state) if sight else self.task.observe(state)
         vector = self.helm.with_readings(numbers, state)[worlds]
+        if self.task.grid_shape and not sight:
+            return {"grid": self.task.grids()[worlds].copy(), "vector": vector}
         return sight.observe(state, worlds) | {"vector": vector} if sight else vector
 
     def stagger(self, rng: np.random.Generator) -> None:

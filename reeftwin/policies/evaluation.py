@@ -1,6 +1,5 @@
 """A policy and the scripted expert, on the same new episodes."""
 
-from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -9,7 +8,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from reeftwin.core.arrays import Floats
 from reeftwin.core.cluster import mapping_on
 from reeftwin.core.errors import ReeftwinError, blaming
 from reeftwin.core.files import PathLike
@@ -23,20 +21,17 @@ from reeftwin.perception.segmenter import Segmenter
 from reeftwin.policies.episodes import Episodes, Setup
 from reeftwin.policies.paths import Track, paths_figure
 from reeftwin.policies.perceiving import perceive_with, segmenter_for
-from reeftwin.policies.policy import Policy, load_policy
+from reeftwin.policies.policy import Driver, Policy, driver_of, load_policy
 from reeftwin.policies.tank_choice import tank_going_on
-from reeftwin.policies.tasks import Task, with_task
+from reeftwin.policies.tasks import Task, task_named, with_task
 from reeftwin.policies.tasks.task import Chart
 from reeftwin.policies.video import Film, filming
+from reeftwin.policies.wildlife import Wildlife
 from reeftwin.twin import Twin, load_twin
 from reeftwin.twin.plant import Layout
 
-type Driver = Callable[[Episodes], Floats]
-
-DEFAULT_EPISODES = 200
-
-_WORLDS_AT_ONCE = 512
-_PLOTTED = 4
+_WORLDS_AT_ONCE, _AGENTS_AT_ONCE = 512, 16_000
+_PLOTTED, _AGENTS_PLOTTED = 4, 200
 _EVALUATION_STREAM = 1  # Keeps these layouts apart from those of training with the same seed.
 
 
@@ -58,6 +53,7 @@ class Course:
     stream: tuple[int, int]
     segmenter: Segmenter | None = None
     """Whose classes the policy gets."""
+    fish: Wildlife | None = None
 
     @classmethod
     def of(
@@ -65,10 +61,11 @@ class Course:
         policy: Policy,
         twin: Twin | PathLike | None,
         tank: Tank | PathLike | None,
-        episodes: int,
+        episodes: int | None,
         seed: int,
         stream: int = _EVALUATION_STREAM,
     ) -> Self:
+        episodes = task_named(policy.info.setup.task).EPISODES if episodes is None else episodes
         if episodes < 1:
             raise ReeftwinError("evaluate at least one episode")
         vehicle = policy.twin if twin is None else load_twin(twin, policy.twin.frame)
@@ -82,7 +79,8 @@ class Course:
     @property
     def parts(self) -> range:
         """The first episode of each."""
-        return range(0, len(self.layout.pose), _WORLDS_AT_ONCE)
+        size = min(_WORLDS_AT_ONCE, max(_AGENTS_AT_ONCE // self.layout.pose.shape[1], 1))
+        return range(0, len(self.layout.pose), size)
 
     def setup_of(self, policy: Policy, expert: bool = False) -> Setup:
         setup = policy.info.setup.model_copy(update={"tank": self.tank})
@@ -100,10 +98,13 @@ class Course:
         film: Film | None = None,
     ) -> Rollouts:
         """One part, by `policy` or by the `expert` with that policy's autopilot."""
-        rows, setup = slice(first, first + _WORLDS_AT_ONCE), self.setup_of(policy, expert)
+        rows, setup = slice(first, first + self.parts.step), self.setup_of(policy, expert)
         part = Layout(self.layout.pose[rows], self.layout.objects[rows])
         rng = np.random.default_rng([*self.stream, 1 + first])
-        worlds = Episodes.simulated(setup, policy.twin, len(part.pose), rng, true_twin=self.vehicle)
+        fish = self.fish if setup.camera or film else None  # Unseen, they change nothing.
+        worlds = Episodes.simulated(
+            setup, policy.twin, len(part.pose), rng, true_twin=self.vehicle, fish=fish
+        )
         if worlds.sight and self.segmenter:
             perceive_with(worlds.sight, self.segmenter)
         driver = Episodes.expert if expert else driver_of(policy)
@@ -159,9 +160,10 @@ def evaluate(
     *,
     twin: Twin | PathLike | None = None,
     tank: Tank | PathLike | None = None,
-    episodes: int = DEFAULT_EPISODES,
+    episodes: int | None = None,
     seed: int = 0,
     perception: Segmenter | PathLike | None = None,
+    fish: Policy | PathLike | None = None,
     scheduler: str | None = None,
     plot: PathLike | None = None,
     video: PathLike | None = None,
@@ -173,6 +175,7 @@ def evaluate(
     The autopilot always knows only the policy's twin, as it would in the tank.
     Without a `tank`, it is the policy's, unless `twin` brings a scene of its own.
     With a `perception` model, a policy on classes gets that network's in place of the true ones.
+    `fish`, a policy for `school` or `"boids"`, swim before the camera.
     `video` names an MP4 file for the policy's flight through the first layout.
     A Dask `scheduler` changes only the speed.
     """
@@ -181,7 +184,7 @@ def evaluate(
     if video is not None:
         check_video_output(video, force)
     policy = load_policy(policy)
-    course = Course.of(policy, twin, tank, episodes, seed)
+    course = replace(Course.of(policy, twin, tank, episodes, seed), fish=Wildlife.of(fish))
     if perception is not None:
         course = replace(course, segmenter=segmenter_for(policy, perception))
     task = course.setup_of(policy).make_task(1)
@@ -189,8 +192,11 @@ def evaluate(
     # The film is made here, and so is whatever can show its progress.
     here = len(jobs) if scheduler is None else int(video is not None)
     parts: list[Rollouts] = []
-    with mapping_on(scheduler) as run, progress("Evaluating", 2 * episodes) as advance:
-        with filming(video, task, course.vehicle, force) if video else nullcontext() as film:
+    with (
+        mapping_on(scheduler) as run,
+        progress("Evaluating", 2 * len(course.layout.pose)) as advance,
+    ):
+        with filming(video, course.vehicle, force) if video else nullcontext() as film:
             for job in jobs[:here]:
                 parts.append(course.fly(policy, *job, advance, None if parts else film))
         elsewhere = with_task(policy.info.setup.task, lambda job: course.fly(policy, *job))
@@ -209,12 +215,6 @@ def evaluate(
     return result
 
 
-def driver_of(policy: Policy) -> Driver:
-    """For one episode in each world."""
-    pilot = policy.pilot()
-    return lambda worlds: pilot(worlds.observe())
-
-
 def roll_out(
     worlds: Episodes,
     layout: Layout,
@@ -227,11 +227,11 @@ def roll_out(
     worlds.reset(np.arange(count), layout)
     metrics = worlds.metrics()
     running, lengths = np.ones(count, dtype=bool), np.ones(count, dtype=int)
-    poses = [worlds.plant.state.pose[:_PLOTTED].copy()]
+    poses = [worlds.plant.state.pose[:_PLOTTED, :_AGENTS_PLOTTED].copy()]
     charts: list[Chart | None] = [None] * len(poses[0])
     while running.any():
         outcome = worlds.step(act(worlds))
-        poses.append(worlds.plant.state.pose[:_PLOTTED].copy())
+        poses.append(worlds.plant.state.pose[:_PLOTTED, :_AGENTS_PLOTTED].copy())
         lengths += running
         if film and running[0]:
             film(worlds)

@@ -88,5 +88,30 @@ class ClassEye(BaseFeaturesExtractor):
         return torch.cat([seen, self.instruments(observation["vector"])], dim=1).relu()
 
 
-def eye_for(vision: Vision) -> type[Eye | ClassEye]:
-    return ClassEye if vision.groups else Eye
+class GridEye(BaseFeaturesExtractor):
+    """A CNN on a fish's grid sensor, joined with the vector."""
+
+    def __init__(self, space: spaces.Dict, vision: Vision) -> None:
+        super().__init__(space, vision.features + vision.instruments)
+        (rows, columns, channels), (instruments,) = (
+            space["grid"].shape or (),
+            space["vector"].shape or (),
+        )
+        self.patches = nn.Conv2d(channels, vision.channels[0], (4, 2), stride=(4, 2))
+        self.things = nn.Linear(vision.channels[0] * (rows // 4) * (columns // 2), vision.features)
+        self.instruments = nn.Linear(instruments, vision.instruments)
+
+    def forward(self, observation: dict[str, Tensor]) -> Tensor:
+        grid, patches = observation["grid"].float().permute(0, 3, 1, 2), self.patches
+        seen = conv2d(grid, patches.weight / 512, patches.bias, patches.stride).relu_()
+        seen = self.things(seen.permute(0, 2, 3, 1).flatten(1))
+        return torch.cat([seen, self.instruments(observation["vector"])], dim=1).relu()
+
+
+def eye_for(space: spaces.Dict) -> type[Eye | ClassEye | GridEye]:
+    eyes: dict[str, type[Eye | ClassEye | GridEye]] = {
+        "image": Eye,
+        "classes": ClassEye,
+        "grid": GridEye,
+    }
+    return next(eyes[key] for key in space if key in eyes)

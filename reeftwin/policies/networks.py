@@ -184,8 +184,11 @@ def network_for(
         return GruNetwork(observations, actions, layers)
     options: dict[str, Any] = {"net_arch": list(layers), "activation_fn": nn.ReLU}
     options["optimizer_kwargs"] = {"fused": True, "eps": 1e-8 if algo == "sac" else 1e-5}
-    if vision:
-        options["features_extractor_class"], options["normalize_images"] = eye_for(vision), False
+    if vision and isinstance(observations, spaces.Dict):
+        options["features_extractor_class"], options["normalize_images"] = (
+            eye_for(observations),
+            False,
+        )
         options["features_extractor_kwargs"] = {"vision": vision}
     if memory:
         options |= {"lstm_hidden_size": _LSTM_SIZE, "log_std_init": _LOG_STD}

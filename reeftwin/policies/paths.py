@@ -1,5 +1,6 @@
 """Paths through the tank, seen from above."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
-from matplotlib.patches import Circle, Patch, Rectangle
+from matplotlib.patches import Circle, Patch, Polygon, Rectangle
 from scipy.spatial.transform import Rotation
 
 from reeftwin.core.arrays import Floats
@@ -60,19 +61,25 @@ def paths_figure(task: Task, layout: Layout, tracks: Mapping[str, Sequence[Track
         _draw_tank(axes, task.scene)
         if chart:
             legend |= _draw_chart(axes, chart)
-        else:
+        elif task.scene.objects:
             _draw_objects(axes, task.scene, layout.objects[episode])
         for name, style in zip(names, _LINES, strict=False):
             pose = tracks[name][episode].poses
             arm = Rotation.from_quat(pose[..., 3:], scalar_first=True).apply(task.TRACED)
             x, y, _ = np.moveaxis(pose[..., :3] + arm, -1, 0)
-            if apart:
+            if math.isfinite(task.TRAIL_SECONDS):
+                x, y = (each[-task.steps_in(task.TRAIL_SECONDS) :] for each in (x, y))
+                axes.plot(x, y, color="tab:blue", linewidth=0.6)
+                axes.plot(x[-1], y[-1], "k.", markersize=3, label="a fish, after its trail")
+                axes.set_title(f"{name}, the last {task.TRAIL_SECONDS:g} s", fontsize=10)
+            elif apart:
                 axes.set_prop_cycle(color=_VEHICLES)
                 axes.plot(x, y, linewidth=1)
                 axes.set_title(f"{name}, {(len(x) - 1) * task.STEP_SECONDS:.0f} s", fontsize=10)
             else:
                 axes.plot(x, y, label=traced + name, **style)
-        axes.plot(x[0], y[0], "k>", label="start")
+        if not task.scene.cage:
+            axes.plot(x[0], y[0], "k>", label="start")
         legend |= dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
     figure.legend(legend.values(), legend.keys(), loc="outside upper center", ncols=len(legend))
     return figure
@@ -86,6 +93,8 @@ def _draw_tank(axes: Axes, scene: Scene) -> None:
         style: dict[str, Any] = {"colors": "tan", "linewidths": 0.6, "zorder": 0.5}
         contours = axes.contour(tank.seabed.grid(), extent=(*tank.x, *tank.y), **style)
         axes.clabel(contours, fmt="%g m", fontsize=6, zorder=0.5)
+    if scene.cage:
+        axes.add_patch(Polygon(scene.cage.corners, fill=False, edgecolor="grey"))
     for box in tank.obstacles:
         axes.add_patch(Rectangle(box.low[:2], np.ptp(box.x), np.ptp(box.y), color="grey"))
 

@@ -22,13 +22,15 @@ from reeftwin.core.pages import Section
 from reeftwin.core.shown import Shown
 from reeftwin.core.tensors import reading_tensors, write_tensors
 from reeftwin.policies.curves import CURVE_COLUMNS, curves_figure
-from reeftwin.policies.episodes import Setup, each_array, parts_of, spaces_of
+from reeftwin.policies.episodes import Episodes, Setup, each_array, parts_of, spaces_of
 from reeftwin.policies.eyes import Vision
 from reeftwin.policies.hyperparameters import Hyperparameters
 from reeftwin.policies.networks import Algorithm, Network, Pupil, Remembering, network_for
 from reeftwin.policies.sight import Imagery
 from reeftwin.policies.tasks import task_named
 from reeftwin.twin import Twin
+
+type Driver = Callable[[Episodes], Floats]
 
 POLICY_FILE, TWIN_FILE, WEIGHTS_FILE = "policy.json", "twin.json", "weights.npz"
 CURVE_FILE, CURVE_PLOT = "curve.csv", "curve.png"
@@ -56,7 +58,7 @@ class PolicyInfo(Document):
 
     @pydantic.model_validator(mode="after")
     def _sees_consistently(self) -> Self:
-        if self.obs != self.setup.obs or bool(self.vision) != bool(self.setup.camera):
+        if self.obs != self.setup.obs or (self.setup.camera and not self.vision):
             raise ValueError('"obs" disagrees with "vision", "camera" or "imagery"')
         return self
 
@@ -155,6 +157,12 @@ class Policy(Shown):
         if len(self.curve):
             self.curve.to_csv(folder / CURVE_FILE, index=False, float_format="%.5g")
             self.figure().savefig(folder / CURVE_PLOT, dpi=110)
+
+
+def driver_of(policy: Policy) -> Driver:
+    """For one episode in each world."""
+    pilot = policy.pilot()
+    return lambda worlds: pilot(worlds.observe())
 
 
 def load_policy(policy: Policy | PathLike) -> Policy:

@@ -81,10 +81,8 @@ class Sight:
         self, state: WorldState, worlds: Ints | slice = slice(None), camera: Camera | None = None
     ) -> Images:
         """By its own camera, or by another in the same water."""
-        objects = self._task.standing_objects(state)[worlds]
-        opening = state.grasp.opening[worlds] if state.grasp else None
-        seen = state.pose[worlds], objects, self._optics[worlds], opening
-        return (camera or self.camera).from_vehicles(*seen)
+        poses, things, opening = self._task.on_show(state, worlds)
+        return (camera or self.camera).from_vehicles(poses, things, self._optics[worlds], opening)
 
     def observe(self, state: WorldState, worlds: Ints | slice) -> dict[str, Any]:
         colour, depth, classes = self.images(state, worlds)

@@ -54,6 +54,8 @@ def teleop(
     numbers = (n for n in itertools.count(1) if not Path(out, f"episode-{n:03}").exists())
     rng = np.random.default_rng([seed, _STREAM])
     world, saved = Episodes.simulated(setup, twin, 1, rng), list[Path]()
+    if world.task.scene.cage:
+        raise ReeftwinError("teleop flies a vehicle, not a fish")
     sight = Sight(world.task, twin, _LENS, "camera", setup.noise, rng, murky=False)
     made_by = Provenance(command="teleop", inputs={f"twin {twin.name}": twin.digest}, seed=seed)
     note(_KEYS)

@@ -60,6 +60,7 @@ def train(
     curiosity: bool = False,
     curriculum: bool | None = None,
     demonstrations: Iterable[Run | PathLike] | None = None,
+    fish: Policy | PathLike | None = None,
     start_from: Policy | PathLike | None = None,
     steps: int | None = None,
     seed: int = 0,
@@ -77,6 +78,7 @@ def train(
     measured in, or the task's.
     `memory` makes PPO recurrent, `curiosity` rewards surprises, and a `curriculum` begins with mild
     penalties. It first clones any `demonstrations`: `"expert"`, runs, and folders of runs.
+    `fish`, a policy for `school` or `"boids"`, swim before the camera.
     `settings` changes the task's own, as in `{"reef": True, "rewards": {"unhealthy": -9}}`.
     `hyperparameters` changes the algorithm's, as in `{"gamma": 0.99}`.
     `spread` varies each vehicle by so many widths of the priors.
@@ -98,6 +100,7 @@ def train(
         curiosity=curiosity,
         curriculum=curriculum,
         demonstrations=demonstrations,
+        fish=fish,
         start_from=start_from,
         steps=steps,
         seed=seed,
@@ -135,7 +138,7 @@ def carry_out(order: Order, out: PathLike | None, device: str, force: bool) -> P
 
 class _Training:
     def __init__(self, order: Order, resumed: Policy | None) -> None:
-        plan, earlier, self._recordings = order.plan, order.earlier, order.recordings
+        plan, earlier, self._order = order.plan, order.earlier, order
         self._plan, self._twin, self._continuing = plan, order.twin, earlier is not None
         self._first_step = earlier.info.steps if earlier else 0
         torch.manual_seed(plan.made_by.seed)
@@ -176,7 +179,8 @@ class _Training:
             plan.curiosity,
             plan.vision,
             EXPERT in plan.demonstrations,
-            self._recordings,
+            self._order.recordings,
+            self._order.fish,
         )
         _move(self._network, device)
         with one_torch_thread(), progress("Training", steps) as journal.advance:

@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import itertools
+import math
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -19,7 +20,7 @@ from reeftwin.core.pages import Section
 from reeftwin.core.progress import progress
 from reeftwin.core.shown import Shown
 from reeftwin.core.studies import Search, opened_study, run_trials, storage_for
-from reeftwin.policies.evaluation import DEFAULT_EPISODES, Course
+from reeftwin.policies.evaluation import Course
 from reeftwin.policies.hyperparameters import Hyperparameters
 from reeftwin.policies.learning.plans import Order, place_order
 from reeftwin.policies.policy import PolicyInfo
@@ -86,7 +87,8 @@ def tune(
     *,
     trials: int = TRIALS,
     steps: int | None = None,
-    episodes: int = DEFAULT_EPISODES,
+    episodes: int | None = None,
+    targets: dict[str, float] | None = None,
     seed: int = 0,
     scheduler: str | None = None,
     storage: str | None = None,
@@ -97,9 +99,11 @@ def tune(
     """Search around a training with `options`, as `train` takes them, and save the best at `out`.
 
     Each trial trains for `steps`, by default a quarter of the usual, and flies the same `episodes`.
+    Given `targets` for some metrics, it seeks those values and not success.
     The study is kept beside `out`, or in the PostgreSQL database at the URL `storage`, and the same
     call resumes from it. A Dask `scheduler` changes only the speed.
     """
+    episodes, targets = task_named(task).EPISODES if episodes is None else episodes, targets or {}
     if trials < 1 or episodes < 1:
         raise ReeftwinError("give at least one trial and one episode")
     if out is not None:
@@ -108,14 +112,26 @@ def tune(
     order = place_order(task, seed=seed, steps=steps, **options)._replace(earlier_folder=None)
     if steps is None and order.earlier is None:
         order = order.changed(steps=round(order.plan.steps * _SHARE_OF_STEPS))
+    metrics = [*order.plan.setup.make_task(1).metrics(), "seconds"]
+    for name, value in targets.items():
+        if name not in metrics or not math.isfinite(value):
+            raise ReeftwinError(
+                f"{name}={value}: a target is a number for one of {', '.join(metrics)}"
+            )
+    if not targets and task_named(task).grid_shape:
+        raise ReeftwinError(
+            "a school has no success to score; give targets, as in --target milling=0.7"
+        )
     space, first = _space(order.plan)
     search = Search(
-        with_task(task, partial(_score, order, space, episodes, device)),
+        with_task(task, partial(_score, order, space, episodes, targets, device)),
         lambda _, place: None if place else first,
         partial(itertools.repeat, _WAVE),
         seed,
     )
-    question = hashlib.sha256(f"{episodes} {order.plan.essence}".encode()).hexdigest()[:12]
+    question = hashlib.sha256(
+        f"{episodes} {order.plan.essence}{targets or ''}".encode()
+    ).hexdigest()[:12]
     with (
         mapping_on(scheduler) as run,
         opened_study(kept_in, f"tune-{task}-{question}", "maximize") as study,
@@ -176,6 +192,7 @@ def _score(
     order: Order,
     space: dict[str, _Range],
     episodes: int,
+    targets: dict[str, float],
     device: str,
     trial: optuna.Trial,
     known: list[FrozenTrial],
@@ -193,11 +210,19 @@ def _score(
     except ValueError:  # The weights became NaN, which torch's distributions refuse.
         raise optuna.TrialPruned from None
     course = Course.of(policy, None, None, episodes, order.plan.made_by.seed or 0, _TUNING_STREAM)
-    learned, scripted = (
-        pd.concat([course.fly(policy, expert, first).metrics for first in course.parts]).mean()
-        for expert in (False, True)
-    )
+
+    def means(expert: bool) -> pd.Series:
+        return pd.concat(
+            [course.fly(policy, expert, first).metrics for first in course.parts]
+        ).mean()
+
+    learned = means(expert=False)
     trial.set_user_attr("metrics", learned.to_dict())
+    if targets:
+        return -sum(
+            abs(learned[name] - value) / (abs(value) or 1) for name, value in targets.items()
+        )
+    scripted = means(expert=True)
     pace = learned["seconds"] / scripted["seconds"]
     costs = _PACE_WEIGHT * (pace - 1) + _COLLISION_WEIGHT * learned.get("collisions", 0.0)
     return learned[task_named(order.plan.setup.task).SUCCESS] - costs

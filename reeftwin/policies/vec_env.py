@@ -11,7 +11,9 @@ from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike
 from reeftwin.core.tank import Tank
 from reeftwin.policies.episodes import Episodes, Setup, each_array
+from reeftwin.policies.policy import Policy
 from reeftwin.policies.tank_choice import setup_for
+from reeftwin.policies.wildlife import Wildlife
 from reeftwin.twin import Twin, load_twin
 from reeftwin.twin.camera import CameraSettings
 
@@ -24,9 +26,13 @@ class TaskVecEnv(VecEnv):
 
     render_mode = None
 
-    def __init__(self, setup: Setup, twin: Twin, worlds: int, seed: int | None) -> None:
+    def __init__(
+        self, setup: Setup, twin: Twin, worlds: int, seed: int | None, fish: Wildlife | None = None
+    ) -> None:
         self._rng = np.random.default_rng(seed)
-        self.episodes = Episodes.simulated(setup, twin, worlds, self._rng, randomised=True)
+        self.episodes = Episodes.simulated(
+            setup, twin, worlds, self._rng, randomised=True, fish=fish
+        )
         self._shape = (worlds, self.episodes.task.scene.agents)
         self._returns = np.zeros(self._shape)
         self._cut_short = np.zeros(worlds, dtype=bool)
@@ -133,6 +139,7 @@ def make_vec_env(
     tank: Tank | PathLike | None = None,
     settings: dict[str, Any] | None = None,
     camera: CameraSettings | None = None,
+    fish: Policy | PathLike | None = None,
 ) -> TaskVecEnv:
     """The environments that `train` uses, for a training loop of your own."""
     twin = load_twin(twin)
@@ -140,4 +147,4 @@ def make_vec_env(
     worlds, spare = divmod(num_envs, setup.settings["agents"])
     if worlds < 1 or spare:
         raise ReeftwinError(f"num_envs must be a positive multiple of {setup.settings['agents']}")
-    return TaskVecEnv(setup, twin, worlds, seed)
+    return TaskVecEnv(setup, twin, worlds, seed, Wildlife.of(fish))

@@ -11,7 +11,6 @@ from reeftwin.core.files import PathLike
 from reeftwin.core.tank import load_tank
 from reeftwin.core.video import writing_video
 from reeftwin.policies.episodes import Episodes
-from reeftwin.policies.tasks import Task
 from reeftwin.twin import Twin
 from reeftwin.twin.camera import CLASSES, Camera, CameraSettings, clear_water, shapes_of
 from reeftwin.twin.camera.shapes import BOX, PLANE
@@ -48,26 +47,32 @@ class Filming:
         )
         self._overview = Camera(np.append(slab, shapes[shapes["kind"] != PLANE]), lens)
         distance = half[1] + 1.15 * max(half[0] / math.tan(_VIEW / 2), half[1] / math.tan(tall / 2))
+        aim = centre[2] if scene.cage else tank.floor + 0.4
         looking = Rotation.from_euler("ZY", (math.pi / 2, _ELEVATION))
-        place = np.append(centre[:2], tank.floor + 0.4) - looking.apply((distance, 0, 0))
+        place = np.append(centre[:2], aim) - looking.apply((distance, 0, 0))
         self._eye = np.append(place, looking.as_quat(scalar_first=True))[None]
         self._water, self._air = clear_water(), clear_water()
         self._air["attenuation"] = 0.0
 
     def frame(self, episodes: Episodes) -> np.ndarray:
         """(row, column, 3) of the first world, with its first vehicle's view."""
-        state = episodes.plant.state
-        world = state.pose[:1], episodes.task.standing_objects(state)[:1]
-        opening = state.grasp.opening[:1] if state.grasp else None
-        picture = self._overview.from_eyes(self._eye, *world, self._air, opening).colour[0]
-        view = self._onboard.from_vehicles(*world, self._water, opening).colour[0, 0]
+        poses, things, opening = episodes.task.on_show(episodes.plant.state, slice(1))
+        picture = self._overview.from_eyes(self._eye, poses, things, self._air, opening).colour[0]
+        view = self._onboard.from_vehicles(poses, things, self._water, opening, viewers=1).colour[
+            0, 0
+        ]
         view = np.pad(view, ((_BORDER,), (_BORDER,), (0,)), constant_values=255)
         picture[_MARGIN:, _MARGIN:][: len(view), : view.shape[1]] = view
         return picture
 
 
 @contextmanager
-def filming(path: PathLike, task: Task, twin: Twin, force: bool) -> Iterator[Film]:
-    frames = Filming(task.scene, twin)
+def filming(path: PathLike, twin: Twin, force: bool) -> Iterator[Film]:
+    made: list[Filming] = []
     with writing_video(path, force) as add:
-        yield lambda worlds: add(worlds.seconds[0] - task.STEP_SECONDS, frames.frame(worlds))
+
+        def film(worlds: Episodes) -> None:
+            made[:] = made or [Filming(worlds.task.scene, twin)]
+            add(worlds.seconds[0] - worlds.task.STEP_SECONDS, made[0].frame(worlds))
+
+        yield film

@@ -52,6 +52,8 @@ class WorldState:
     """(world, agent) contacts that began during the last `drive`."""
     grasp: Grasp | None = None
     """If the vehicles have grippers."""
+    fish: Floats | None = None
+    """(world, fish, 7) if any swim among them."""
 
     @property
     def team_collisions(self) -> Ints:

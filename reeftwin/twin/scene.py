@@ -7,6 +7,7 @@ import mujoco
 
 from reeftwin.core.tank import Tank
 from reeftwin.twin.dynamics import TIME_STEP
+from reeftwin.twin.fish import Cage, Shoal
 from reeftwin.twin.gripper import Grippers
 from reeftwin.twin.models import attach_object, empty_model, tank_model, vehicle_model
 from reeftwin.twin.twin import Twin
@@ -23,6 +24,9 @@ class Scene:
     """If not, they are only seen, and a simulation leaves them out."""
     gripper: bool = False
     """Whether each vehicle has one that works."""
+    shoal: Shoal | None = None
+    cage: Cage | None = None
+    """Given one, the agents are the fish of the `shoal`, and MuJoCo has no part in the scene."""
 
     def grippers(self, worlds: int) -> Grippers | None:
         return Grippers(self.tank, self.objects, worlds, self.agents) if self.gripper else None

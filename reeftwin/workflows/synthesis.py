@@ -1,5 +1,6 @@
 """`synthesize`: labelled images of a task's scene, in COCO's format."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,20 +10,37 @@ import numpy as np
 from matplotlib.colors import hsv_to_rgb, rgb_to_hsv
 from scipy.spatial.transform import Rotation
 
-from reeftwin.core.arrays import Floats, Records
-from reeftwin.core.errors import ReeftwinError, blaming
+from reeftwin.core.arrays import Floats, Ints, Records
+from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike, Provenance, check_output, writing
 from reeftwin.core.progress import progress
 from reeftwin.core.tank import Tank
+from reeftwin.core.tensors import one_torch_thread
 from reeftwin.perception.coco import ANNOTATIONS_FILE, CocoWriter
 from reeftwin.policies.episodes import Episodes
+from reeftwin.policies.policy import Policy
 from reeftwin.policies.tank_choice import setup_for
+from reeftwin.policies.wildlife import Wildlife
 from reeftwin.twin import Twin, load_twin
-from reeftwin.twin.camera import CLASSES, Camera, CameraSettings, random_water, shapes_of
+from reeftwin.twin.camera import (
+    CLASSES,
+    Camera,
+    CameraSettings,
+    Images,
+    in_view,
+    random_water,
+    shapes_of,
+)
 from reeftwin.twin.camera.shapes import BOX, WORLD
 
 IMAGES, PIXELS = 8000, 128
+MOST_FISH = 70
 
+_IN_A_CAGE = 3000, 256
+_SETTLING_SECONDS = 10.0
+_NEAREST_FISH, _FURTHEST_FISH = 0.7, 6.0
+_FAINTEST = 0.2  # A fish whose light fades below this share is left out, as nobody could count it.
+_CARRIERS = 2**32
 _STREAM = 3  # Keeps these layouts apart from those of `train`, `evaluate` and `tune`.
 _WORLDS_AT_ONCE, _VIEWS_OF_EACH, _SECONDS_APART = 200, 10, 1.3
 _WOBBLE = np.radians([5.0, 7.0, 12.0])
@@ -36,8 +54,9 @@ def synthesize(
     task: str,
     out: PathLike,
     *,
-    images: int = IMAGES,
-    pixels: int = PIXELS,
+    images: int | None = None,
+    pixels: int | None = None,
+    fish: Policy | PathLike | None = None,
     twin: Twin | PathLike | None = None,
     tank: Tank | PathLike | None = None,
     settings: dict[str, Any] | None = None,
@@ -46,48 +65,117 @@ def synthesize(
 ) -> Path:
     """Write what the camera sees as the expert flies `task` into the folder `out`, and return the
     path of its annotations. Each image has its own light, water, colours and shapes, and another
-    `seed` shares none of them, nor a layout."""
+    `seed` shares none of them, nor a layout. `fish`, a policy for `school` or `"boids"`, swim in
+    a vehicle's task, and are those of `school` itself."""
     check_output(out, force, ANNOTATIONS_FILE)
     if Path(out, ANNOTATIONS_FILE).is_file() and not Path(out, "classes").is_dir():
         raise ReeftwinError(
             f"{out}: holds labels that `synthesize` didn't make; choose another name"
         )
+    twin, rng, wildlife = load_twin(twin), np.random.default_rng([seed, _STREAM]), Wildlife.of(fish)
+    setup = setup_for(task, twin, tank, settings)
+    caged = setup.make_task(1).scene.cage is not None
+    usual_images, usual_pixels = _IN_A_CAGE if caged else (IMAGES, PIXELS)
+    images, side = usual_images if images is None else images, pixels or usual_pixels
+    lens = CameraSettings.checked({"width": side, "height": side}, "pixels")
     if images < 1:
         raise ReeftwinError("make at least one image")
-    lens = CameraSettings.checked({"width": pixels, "height": pixels}, "pixels")
-    twin, rng = load_twin(twin), np.random.default_rng([seed, _STREAM])
-    setup = setup_for(task, twin, tank, settings)
-    worlds = min(math.ceil(images / _VIEWS_OF_EACH), _WORLDS_AT_ONCE)
-    with blaming(task):
-        episodes = Episodes.simulated(setup, twin, worlds, rng)
-    scene = episodes.task.scene
-    shapes = shapes_of(scene, twin)
-    # Each thing is drawn with a label of its own: a class for each carrier. The first is water.
-    pairs = np.column_stack([shapes["label"], shapes["carrier"]])
-    kinds, things = np.unique(np.vstack([(0, WORLD), pairs]), axis=0, return_inverse=True)
-    objects = range(scene.agents, scene.agents + len(scene.objects))
+    if caged:
+        views = _in_a_cage(
+            Episodes.simulated(setup, twin, 1, rng), wildlife or Wildlife(None), twin, lens, rng
+        )
+    else:
+        worlds = min(math.ceil(images / _VIEWS_OF_EACH), _WORLDS_AT_ONCE)
+        views = _from_vehicles(
+            Episodes.simulated(setup, twin, worlds, rng, fish=wildlife), twin, lens, rng
+        )
 
-    made_by = Provenance(command=f"synthesize {task}", seed=seed)
-    with writing(out, force, ANNOTATIONS_FILE) as draft, progress("Drawing", images) as advance:
+    made_by = Provenance(
+        command=f"synthesize {task}",
+        inputs={"fish": wildlife.digest} if wildlife else {},
+        seed=seed,
+    )
+    with (
+        one_torch_thread(),
+        writing(out, force, ANNOTATIONS_FILE) as draft,
+        progress("Drawing", images) as advance,
+    ):
         writer = CocoWriter(draft, CLASSES, made_by)
-        for _, (pose, standing, opening) in zip(
-            range(images), _moments(episodes, rng), strict=False
-        ):
-            varied = vary(shapes, objects, rng)
-            varied["label"] = things[1:]
-            raised = (
-                rng.uniform(0, lens.tilt) if rng.random() < _RAISED_SHARE else rng.uniform(-5, 10)
-            )
-            tilted = lens.model_copy(update={"tilt": lens.tilt - raised})
-            seen = Camera(varied, tilted).from_vehicles(
-                pose, standing, random_water(1, rng), opening
-            )
-            viewer = rng.integers(scene.agents)
-            colour, depth, numbered = (each[0, viewer] for each in seen)
-            writer.add(colour, depth, numbered, kinds[:, 0])
+        for seen, labels in itertools.islice(views, images):
+            writer.add(seen.colour, seen.depth, seen.classes, labels)
             advance()
         writer.close()
     return Path(out, ANNOTATIONS_FILE)
+
+
+def _numbered(shapes: Records) -> tuple[Records, Ints]:
+    """With a label for each thing, which is a class on a carrier, and the class of each label."""
+    pairs = np.append(0, shapes["label"] * _CARRIERS + shapes["carrier"] - WORLD)  # Water is first.
+    things, labels = np.unique(pairs, return_inverse=True)
+    shapes = shapes.copy()
+    shapes["label"] = labels[1:]
+    return shapes, things // _CARRIERS
+
+
+def _from_vehicles(
+    episodes: Episodes, twin: Twin, lens: CameraSettings, rng: np.random.Generator
+) -> Iterator[tuple[Images, Ints]]:
+    """Endless, as the expert flies, from poses that are disturbed a little."""
+    task, scene = episodes.task, episodes.task.scene
+    shapes, worlds = shapes_of(scene, twin), np.arange(len(task.finished))
+    objects = range(scene.agents, scene.agents + len(scene.objects))
+    while True:
+        episodes.reset(worlds, task.new_layouts(rng, len(worlds), training=False))
+        for _ in range(_VIEWS_OF_EACH):
+            for _ in range(task.steps_in(_SECONDS_APART)):
+                episodes.step(episodes.expert())
+            for world in worlds[:, None]:
+                pose, things, opening = task.on_show(episodes.plant.state, world)
+                wobble = Rotation.from_rotvec(rng.normal(0, _WOBBLE / 2, (scene.agents, 3)))
+                attitude = Rotation.from_quat(pose[0, :, 3:], scalar_first=True) * wobble
+                pose[0, :, 3:] = attitude.as_quat(scalar_first=True)
+                pose[..., 2] += rng.uniform(-0.03, 0.1, scene.agents)
+                raised = (
+                    rng.uniform(0, lens.tilt)
+                    if rng.random() < _RAISED_SHARE
+                    else rng.uniform(-5, 10)
+                )
+                varied, labels = _numbered(vary(shapes, objects, rng))
+                camera = Camera(varied, lens.model_copy(update={"tilt": lens.tilt - raised}))
+                seen, viewer = (
+                    camera.from_vehicles(pose, things, random_water(1, rng), opening),
+                    rng.integers(scene.agents),
+                )
+                yield Images._make(each[0, viewer] for each in seen), labels
+
+
+def _in_a_cage(
+    episodes: Episodes, fish: Wildlife, twin: Twin, lens: CameraSettings, rng: np.random.Generator
+) -> Iterator[tuple[Images, Ints]]:
+    """Endless, from cameras that hang anywhere. The fish in view are thinned to a random number."""
+    task, state, cage = episodes.task, episodes.plant.state, episodes.task.scene.cage
+    assert cage
+    shapes, drive = shapes_of(task.scene, twin), fish.driver()
+    lens = lens.model_copy(update={"tilt": 0.0, "position": (0.0, 0.0, 0.0)})
+    episodes.reset(np.arange(1), task.new_layouts(rng, 1, training=False))
+    for _ in range(task.steps_in(_SETTLING_SECONDS)):
+        episodes.step(drive(episodes))
+    while True:
+        episodes.step(drive(episodes))
+        for place in cage.places(rng, _VIEWS_OF_EACH, 0.3):
+            towards = state.pose[0, rng.integers(task.scene.agents), :3] - place
+            turn = np.arctan2(towards[1], towards[0]), rng.uniform(-0.6, 0.4), rng.normal(0, 0.1)
+            eye = np.append(place, Rotation.from_euler("ZYX", turn).as_quat(scalar_first=True))
+            water, away = random_water(1, rng), np.linalg.norm(state.pose[0, :, :3] - place, axis=1)
+            furthest = min(-math.log(_FAINTEST) / water["attenuation"].min(), _FURTHEST_FISH)
+            seen = in_view(lens, eye[None, None], state.pose[..., :3])[0, 0]
+            seen &= (away > _NEAREST_FISH) & (away < furthest)
+            kept = rng.permutation(np.flatnonzero(seen))[: rng.integers(MOST_FISH + 1)]
+            varied, labels = _numbered(
+                vary(shapes[np.isin(shapes["carrier"], [WORLD, *kept])], range(0), rng)
+            )
+            images = Camera(varied, lens).from_eyes(eye[None], state.pose, state.objects, water)
+            yield Images._make(each[0] for each in images), labels
 
 
 def vary(shapes: Records, objects: range, rng: np.random.Generator) -> Records:
@@ -115,27 +203,3 @@ def vary(shapes: Records, objects: range, rng: np.random.Generator) -> Records:
     shapes["origin"][moved] = np.matvec(turn, shapes["origin"] * stretch)[moved]
     shapes["radius"][moved] *= stretch[moved, 2]
     return shapes
-
-
-def _moments(
-    episodes: Episodes, rng: np.random.Generator
-) -> Iterator[tuple[Floats, Floats, Floats | None]]:
-    """Endless: one world's poses, disturbed a little, its objects and its grippers' openings."""
-    task, state = episodes.task, episodes.plant.state
-    worlds = np.arange(len(task.finished))
-    while True:
-        episodes.reset(worlds, task.new_layouts(rng, len(worlds), training=False))
-        for _ in range(_VIEWS_OF_EACH):
-            for _ in range(task.steps_in(_SECONDS_APART)):
-                episodes.step(episodes.expert())
-            pose, standing = state.pose.copy(), task.standing_objects(state)
-            wobble = Rotation.from_rotvec(rng.normal(0, _WOBBLE / 2, (*pose.shape[:2], 3)))
-            attitude = Rotation.from_quat(pose[..., 3:].copy(), scalar_first=True) * wobble
-            pose[..., 3:] = attitude.as_quat(scalar_first=True)
-            pose[..., 2] += rng.uniform(-0.03, 0.1, pose.shape[:2])
-            for world in worlds[:, None]:
-                yield (
-                    pose[world],
-                    standing[world],
-                    state.grasp.opening[world] if state.grasp else None,
-                )

@@ -147,6 +147,10 @@ class Choices(NamedTuple):
             return f"{self.algo} is for several agents; for one, it is ppo"
         if self.obs != "state" and (cause := task_named(self.task).NEEDS_THE_STATE):
             return f"{self.task} can't be learnt from the camera: {cause}"
+        if task_named(self.task).grid_shape and (
+            self.algo not in _SAME_NETWORK or self.actor_attention
+        ):
+            return f"{self.task} is learnt by ppo or bc, with no --actor-attention"
         if self.from_scratch and self.obs != "camera":
             return "--from-scratch is for --obs camera: no other policy has a teacher"
         if self.camera and (self.camera.width % 8 or self.camera.height % 8):

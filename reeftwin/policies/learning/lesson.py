@@ -21,6 +21,7 @@ from reeftwin.policies.hyperparameters import Hyperparameters
 from reeftwin.policies.learning.curiosity import FEATURES, Curious
 from reeftwin.policies.learning.journal import Journal, endings_in
 from reeftwin.policies.vec_env import TaskVecEnv
+from reeftwin.policies.wildlife import Wildlife
 from reeftwin.twin import Twin
 from reeftwin.twin.camera import CameraSettings
 
@@ -48,7 +49,8 @@ class Lesson:
     asks_the_expert: bool = False
     recordings: tuple[Run, ...] = ()
     """With the last, what there is to clone."""
-    worlds_as: Callable[[Setup, Twin, int, int], TaskVecEnv] = TaskVecEnv
+    fish: Wildlife | None = None
+    worlds_as: Callable[[Setup, Twin, int, int, Wildlife | None], TaskVecEnv] = TaskVecEnv
 
     def divided(self, share: float) -> tuple[Self, Self]:
         """Its first `share`, and the rest."""
@@ -62,7 +64,10 @@ class Lesson:
             most = min(most, math.ceil(most * _USUAL_PIXELS / (camera.width * camera.height)))
         rows = int(np.clip(self.steps // fewest_steps, 1, most))
         worlds = math.ceil(rows / self.setup.settings["agents"])
-        made = self.worlds_as(self.setup, self.twin, worlds, self.seed).in_training(self.progress)
+        fish = self.fish if self.setup.camera else None
+        made = self.worlds_as(self.setup, self.twin, worlds, self.seed, fish).in_training(
+            self.progress
+        )
         return (
             Curious(made, self._encoder(made.observation_space))
             if self.curious and curious
@@ -70,10 +75,10 @@ class Lesson:
         )
 
     def _encoder(self, space: Any) -> torch.nn.Module:
-        if not (self.setup.camera and self.vision):
+        if not (isinstance(space, spaces.Dict) and self.vision):
             return perceptron(spaces.flatdim(space), (FEATURES, FEATURES))
         sizes = {"channels": (8, 16), "features": FEATURES - 16, "instruments": 16}
-        return eye_for(self.vision)(space, self.vision.model_copy(update=sizes))
+        return eye_for(space)(space, self.vision.model_copy(update=sizes))
 
     def falling_rate(self, first: float) -> Callable[[float], float]:
         """The learning rate, given the share of the steps that remain."""
@@ -84,7 +89,9 @@ class Lesson:
         self, kind: type[BaseAlgorithm], network: torch.nn.Module, rows: VecEnv, **options: Any
     ) -> Any:
         """One of stable-baselines3's algorithms, around a network that exists already."""
-        if self.setup.camera:  # The CNN is fastest on images as they are, with colours last.
+        if isinstance(
+            rows.observation_space, spaces.Dict
+        ):  # The CNN is fastest on images as they are, with colours last.
             rows = VecTransposeImage(rows, skip=True)
         policy: Any = lambda *_, **__: network  # noqa: E731
         options |= self.hyperparameters.given

@@ -22,6 +22,7 @@ from reeftwin.policies.recipe import EXPERT
 from reeftwin.policies.tank_choice import choose_tank, tank_going_on
 from reeftwin.policies.tasks import task_named
 from reeftwin.policies.tasks.task import Ramp
+from reeftwin.policies.wildlife import Wildlife
 from reeftwin.twin import Twin, load_twin
 from reeftwin.twin.camera import CameraSettings
 
@@ -41,6 +42,7 @@ class Order(NamedTuple):
     earlier_folder: Path | None
     recordings: tuple[Run, ...] = ()
     """To clone."""
+    fish: Wildlife | None = None
 
     def changed(self, **fields: Any) -> Self:
         return self._replace(plan=self.plan.model_copy(update=fields))
@@ -75,6 +77,7 @@ def place_order(
     curiosity: bool = False,
     curriculum: bool | None = None,
     demonstrations: Iterable[Run | PathLike] | None = None,
+    fish: Policy | PathLike | None = None,
     start_from: Policy | PathLike | None = None,
     steps: int | None = None,
     seed: int = 0,
@@ -90,7 +93,7 @@ def place_order(
     earlier = None if start_from is None else load_policy(start_from)
     if earlier:
         twin = earlier.twin if twin is None else load_twin(twin, earlier.twin.frame)
-    twin, settings = load_twin(twin), settings or {}
+    twin, settings = load_twin(twin), task_named(task).Settings.spelt_out(settings or {})
     if agents is not None:
         settings = settings | {"agents": agents}
     checked = task_named(task).Settings.checked(settings, task)
@@ -119,6 +122,12 @@ def place_order(
     kept = earlier.info.hyperparameters if earlier and choices.algo != "bc" else Hyperparameters()
     given = Hyperparameters.checked(hyperparameters or {}, "hyperparameters")
     inputs = {f"twin {twin.name}": twin.digest} | {f"run {r.name}": r.digest for r in recordings}
+    if wildlife := Wildlife.of(fish):
+        if setup.camera is None:
+            raise ReeftwinError(
+                "only a camera sees --fish; give --obs camera, segmentation or classes"
+            )
+        inputs["fish"] = wildlife.digest
     plan = PolicyInfo(
         setup=setup,
         algo=choices.algo,
@@ -136,7 +145,7 @@ def place_order(
     if earlier:
         plan = _continued(earlier, plan, steps or round(usual.steps * _SHARE_TO_CONTINUE))
     folder = None if start_from is None or isinstance(start_from, Policy) else Path(start_from)
-    return Order(plan, twin, earlier, folder, recordings)
+    return Order(plan, twin, earlier, folder, recordings, wildlife)
 
 
 def _setup(
@@ -150,6 +159,8 @@ def _setup(
 ) -> tuple[Choices, Setup]:
     if earlier:
         choices, base = Choices.of(earlier.info), earlier.info.setup
+        if choices.algo == "ippo" and task_named(choices.task).grid_shape and asked.agents:
+            choices = choices._replace(agents=asked.agents)  # A fish senses the same in any school.
         asked.require_those_of(choices)
         choices = choices._replace(algo=asked.algo or choices.algo).completed()
         chosen = tank_going_on(tank, twin, earlier.twin, base)
@@ -163,7 +174,7 @@ def _setup(
     setup = _changed(base, chosen.tank, settings | choices.settings, spread)
     with blaming(chosen.source or setup.task):
         task = setup.make_task(1)
-        task.draw_layout(np.random.default_rng(seed), _LAYOUTS_TRIED, training=False)
+        task.draw_layout(np.random.default_rng(seed), min(_LAYOUTS_TRIED, 3 * task.EPISODES), False)
         spaces_of(task)
     return choices, setup
 
@@ -191,6 +202,8 @@ def _conflict(choices: Choices, cloning: bool, curiosity: bool) -> str | None:
 
 
 def _vision(choices: Choices, setup: Setup) -> Vision | None:
+    if task_named(setup.task).grid_shape:
+        return Vision(channels=(8, 8), features=64)
     if choices.way == "on classes":
         return Vision(channels=(32, 32), groups=tuple(setup.make_task(1).class_groups()))
     return Vision(memory=None if choices.from_scratch else _MEMORY) if setup.camera else None

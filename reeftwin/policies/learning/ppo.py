@@ -12,6 +12,7 @@ from reeftwin.policies.networks import LstmNetwork, PpoNetwork
 
 _ROLLOUT_STEPS = 32
 _FEWEST_ROLLOUTS = 50
+_LARGEST_ROLLOUT, _SHORTEST_ROLLOUT = 18_000, 8  # A large team takes fewer steps between updates.
 
 
 def learn(
@@ -21,6 +22,7 @@ def learn(
 ) -> None:
     seeing = lesson.setup.camera is not None
     rows = view(lesson.environments(128 if seeing else 512, _ROLLOUT_STEPS * _FEWEST_ROLLOUTS))
-    batch = rows.num_envs * _ROLLOUT_STEPS // 16
+    steps = min(_ROLLOUT_STEPS, max(_LARGEST_ROLLOUT // rows.num_envs, _SHORTEST_ROLLOUT))
+    batch = rows.num_envs * steps // 16
     kind = RecurrentPPO if isinstance(network, LstmNetwork) else PPO
-    lesson.run(lesson.model(kind, network, rows, n_steps=_ROLLOUT_STEPS, batch_size=batch))
+    lesson.run(lesson.model(kind, network, rows, n_steps=steps, batch_size=batch))

@@ -9,6 +9,7 @@ from reeftwin.core.arrays import Ints
 from reeftwin.policies.episodes import Setup
 from reeftwin.policies.sight import objects_in_view
 from reeftwin.policies.vec_env import TaskVecEnv
+from reeftwin.policies.wildlife import Wildlife
 from reeftwin.twin import Twin
 from reeftwin.twin.camera import CameraSettings
 
@@ -24,9 +25,10 @@ class TeachingVecEnv(TaskVecEnv):
         twin: Twin,
         worlds: int,
         seed: int | None,
+        fish: Wildlife | None = None,
         lens: CameraSettings | None = None,
     ) -> None:
-        super().__init__(setup, twin, worlds, seed)
+        super().__init__(setup, twin, worlds, seed, fish)
         scene, self._lens = self.episodes.task.scene, lens or CameraSettings()
         self._last_seen = np.empty((worlds, scene.agents, len(scene.objects)))
 

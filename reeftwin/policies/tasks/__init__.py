@@ -13,6 +13,7 @@ from reeftwin.core.files import PathLike
 from reeftwin.policies.tasks.cleanup import Cleanup
 from reeftwin.policies.tasks.coral import Coral
 from reeftwin.policies.tasks.nursery import Nursery
+from reeftwin.policies.tasks.school import School
 from reeftwin.policies.tasks.survey import Survey
 from reeftwin.policies.tasks.task import Task, TaskSettings
 
@@ -23,6 +24,7 @@ _BUILT_IN: dict[str, type[Task]] = {
     "nursery": Nursery,
     "survey": Survey,
     "cleanup": Cleanup,
+    "school": School,
 }
 
 __all__ = ["TASKS", "Task", "TaskSettings", "load_tasks", "register", "task_named", "with_task"]

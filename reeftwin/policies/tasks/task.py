@@ -1,5 +1,6 @@
 """What every task provides. A task works on arrays of (world, agent, ...), on any plant."""
 
+import math
 from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
@@ -13,10 +14,11 @@ from reeftwin.core.files import Settings
 from reeftwin.core.frames import heading_of
 from reeftwin.core.tank import Tank, load_tank
 from reeftwin.twin.autopilot import SETPOINT, Limits
+from reeftwin.twin.camera.viewing import as_poses
 from reeftwin.twin.gripper import GRASPING, JAWS, NOTHING
 from reeftwin.twin.hydrodynamics import HULL
 from reeftwin.twin.models import BUCKET_HEIGHT
-from reeftwin.twin.plant import Layout, WorldState
+from reeftwin.twin.plant import Layout, Plant, WorldState
 from reeftwin.twin.scene import Scene
 from reeftwin.twin.sensors import Noise
 from reeftwin.twin.terrain import Terrain
@@ -85,6 +87,11 @@ class TaskSettings(Settings):
             raise ValueError(f"unknown term {min(unknown)!r}; the terms: {', '.join(defaults)}")
         return cls.model_fields[str(info.field_name)].default | given
 
+    @classmethod
+    def spelt_out(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """With the values that any shorthand among them stands for."""
+        return given
+
     @property
     def needs_demonstrations(self) -> bool:
         """Whether chance so seldom finds its rewards that `train` begins by cloning the expert."""
@@ -104,6 +111,10 @@ class Task(ABC):
     """The metric that training shows as it goes."""
     ALGORITHM: ClassVar[str] = "ippo"
     """That a team trains with by default."""
+    EPISODES: ClassVar[int] = 200
+    """That an evaluation has by default."""
+    TRAIL_SECONDS: ClassVar[float] = math.inf
+    """How much of the end of each path is plotted."""
     OBS: ClassVar[str] = "state"
     """What `train` has it observe by default."""
     COLLECTIBLE: ClassVar[tuple[str, ...]] = ()
@@ -131,6 +142,8 @@ class Task(ABC):
     """The length of each thing's part of it, the vehicle's own first, for attention over them."""
     NEEDS_THE_STATE: ClassVar[str] = ""
     """Why an image and its instruments can't be enough, if they can't."""
+    grid_shape: tuple[int, ...] = ()
+    """Of the bytes that `grids` adds to each observation, if it does."""
     instrument_size = 3
     action_size = 3
     axes: tuple[str, ...] = ("surge", "sway", "yaw_rate", "grip")
@@ -198,6 +211,14 @@ class Task(ABC):
     def metrics(self) -> dict[str, Floats]:
         """Each world's episode so far, with counts summed over its team."""
 
+    def own_plant(self) -> Plant | None:
+        """If its agents are not the twin's vehicles."""
+        return None
+
+    def grids(self) -> np.ndarray:
+        """(world, agent, ...) with a `grid_shape`."""
+        raise NotImplementedError
+
     def observe_seen(self, state: WorldState, seen: Flags) -> Floats:
         """What a camera policy's teacher observes. `seen` flags, as (world, agent, object), what
         was lately in view. A teacher that knows more than that may act as its pupil never could."""
@@ -228,6 +249,15 @@ class Task(ABC):
     def standing_objects(self, state: WorldState) -> Floats:
         """As the camera should show them, with NaN for any that the task has taken."""
         return state.objects
+
+    def on_show(
+        self, state: WorldState, worlds: Ints | slice
+    ) -> tuple[Floats, Floats, Floats | None]:
+        """For the camera: the agents' poses, the objects with any fish, and any openings."""
+        things = self.standing_objects(state)[worlds]
+        if state.fish is not None:
+            things = np.hstack([as_poses(things), state.fish[worlds]])
+        return state.pose[worlds], things, state.grasp.opening[worlds] if state.grasp else None
 
     def instruments(self, state: WorldState, noise: Noise, rng: np.random.Generator) -> Floats:
         """All that a camera policy gets beside its image: noisy surge, sway and yaw rate."""

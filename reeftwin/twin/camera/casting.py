@@ -28,7 +28,7 @@ from reeftwin.core.spatial import (
     vector,
 )
 from reeftwin.twin.camera.hits import Placed, hit
-from reeftwin.twin.camera.shapes import BOX, PLANE, TRIANGLE, WORLD
+from reeftwin.twin.camera.shapes import BOX, ELLIPSOID, PLANE, TRIANGLE, WORLD
 
 _NEAREST = 1e-3
 _NOTHING = -1
@@ -156,7 +156,7 @@ def _draw_solid(shape: Placed, index: int, sun: Vector, lens: Lens, buffers: Buf
 @kernel
 def _bounds(shape: Placed) -> tuple[Vector, Vector]:
     """The corners of a box around `shape`, along the camera's axes."""
-    if shape.kind == BOX:
+    if shape.kind in (BOX, ELLIPSOID):
         centre = shape.origin
         reach = add(add(absolute(shape.first), absolute(shape.second)), absolute(shape.third))
     elif shape.kind == TRIANGLE:  # That of its parallelogram.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from reeftwin.core.jit import kernel
 from reeftwin.core.spatial import ZERO, Vector, add, cross, dot, scale, subtract
-from reeftwin.twin.camera.shapes import BOX, CAPSULE, TRIANGLE
+from reeftwin.twin.camera.shapes import BOX, CAPSULE, ELLIPSOID, TRIANGLE
 
 MISS = (math.inf, ZERO)
 
@@ -30,6 +30,8 @@ def hit(shape: Placed, ray: Vector) -> tuple[float, Vector]:
         return _box(shape, ray)
     if shape.kind == TRIANGLE:
         return _triangle(shape, ray)
+    if shape.kind == ELLIPSOID:
+        return _ellipsoid(shape, ray)
     return _rod(shape, ray)
 
 
@@ -41,6 +43,17 @@ def _sphere(centre: Vector, radius: float, ray: Vector) -> tuple[float, Vector]:
         return MISS
     far = (along - math.sqrt(spare)) / squared
     return (far, subtract(scale(ray, far), centre)) if far > 0.0 else MISS
+
+
+@kernel
+def _ellipsoid(shape: Placed, ray: Vector) -> tuple[float, Vector]:
+    """It is a unit sphere, when measured in its own half-axes."""
+    first = scale(shape.first, 1.0 / dot(shape.first, shape.first))
+    second = scale(shape.second, 1.0 / dot(shape.second, shape.second))
+    third = scale(shape.third, 1.0 / dot(shape.third, shape.third))
+    centre = dot(shape.origin, first), dot(shape.origin, second), dot(shape.origin, third)
+    far, (x, y, z) = _sphere(centre, 1.0, (dot(ray, first), dot(ray, second), dot(ray, third)))
+    return far, add(add(scale(first, x), scale(second, y)), scale(third, z))
 
 
 @kernel

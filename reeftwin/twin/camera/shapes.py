@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from reeftwin.core.arrays import Floats, Records
+from reeftwin.twin.fish import Cage, Shoal
 from reeftwin.twin.models import UNSEEN_GROUP
 from reeftwin.twin.scene import Scene
 from reeftwin.twin.twin import Twin
@@ -27,10 +28,11 @@ CLASSES = (
     "can",
     "bag",
     "equipment",
+    "fish",
 )
 """A class image holds indices into these. The surface counts as water."""
 
-PLANE, CAPSULE, CYLINDER, BOX, TRIANGLE = range(5)
+PLANE, CAPSULE, CYLINDER, BOX, TRIANGLE, ELLIPSOID = range(6)
 WORLD = -1
 
 SHAPE = np.dtype(
@@ -51,15 +53,73 @@ SHAPE = np.dtype(
 |---|---|---|
 | `PLANE` | A point on it | Its normal. It has no edge, and is seen only from that side |
 | `CAPSULE`, `CYLINDER` | One end of its axis | To the other. A sphere's is zero |
-| `BOX` | Its centre | To the centres of three faces |
+| `BOX`, `ELLIPSOID` | Its centre | Its three half-axes |
 | `TRIANGLE` | A corner | To the other two |
 """
 
-_SURFACE_COLOUR = (0.55, 0.8, 0.95)
+_SURFACE_COLOUR, _NET_COLOUR = (0.55, 0.8, 0.95), (0.2, 0.32, 0.3)
+# For each species: the flank, the back and the tail.
+_FISH_COLOURS = np.array(
+    [
+        [(0.8, 0.82, 0.85), (0.2, 0.3, 0.35), (0.3, 0.35, 0.4)],
+        [(0.85, 0.85, 0.7), (0.2, 0.35, 0.45), (0.85, 0.75, 0.2)],
+        [(0.9, 0.65, 0.62), (0.7, 0.35, 0.35), (0.75, 0.4, 0.4)],
+    ]
+)
 
 
 def shapes_of(scene: Scene, twin: Twin) -> Records:
-    """The carriers are the scene's vehicles, its objects, and then any grippers' fingers."""
+    """The carriers are the scene's agents, its objects, any other fish, and any fingers."""
+    if scene.cage and scene.shoal:
+        return np.concatenate([_cage_shapes(scene.cage), _fish_shapes(scene.shoal, 0)])
+    shapes, first = _model_shapes(scene, twin), scene.agents + len(scene.objects)
+    if scene.shoal is None:
+        return shapes
+    shapes["carrier"][shapes["carrier"] >= first] += scene.shoal.count
+    return np.concatenate([shapes, _fish_shapes(scene.shoal, first)])
+
+
+def _cage_shapes(cage: Cage) -> Records:
+    shapes = np.zeros(len(cage.planes), SHAPE)
+    shapes["kind"], shapes["carrier"], shapes["colour"] = PLANE, WORLD, _NET_COLOUR
+    shapes["origin"], shapes["vectors"][:, :3] = (
+        -cage.planes[:, :3] * cage.planes[:, 3:],
+        cage.planes[:, :3],
+    )
+    shapes["label"] = [
+        CLASSES.index(name) for name in (*["wall"] * len(cage.corners), "floor", "water")
+    ]
+    shapes["colour"][-1] = _SURFACE_COLOUR
+    return shapes
+
+
+def _fish_shapes(shoal: Shoal, first_carrier: int) -> Records:
+    """Each has a body, a darker back, a dorsal fin, and a tail that is bent to one side."""
+    fish, shapes = shoal.fish, np.zeros((shoal.count, 5), SHAPE)
+    shapes["carrier"], shapes["label"] = (
+        first_carrier + np.arange(shoal.count)[:, None],
+        CLASSES.index("fish"),
+    )
+    shapes["kind"] = ELLIPSOID, ELLIPSOID, TRIANGLE, TRIANGLE, TRIANGLE
+    shapes["colour"] = _FISH_COLOURS[fish["species"]][:, [0, 1, 1, 2, 2]]
+    origins = np.array([(0.08, 0, 0), (0.08, 0, 0.16), (0.2, 0, 0.4), (-0.28, 0, 0), (-0.28, 0, 0)])
+    fins = (
+        [(-0.2, 0, 0.38), (-0.3, 0, 0), (0, 0, 0)],
+        *([(-0.22, 1, up), (-0.15, 0.7, 0), (0, 0, 0)] for up in (0.55, -0.55)),
+    )
+    vectors = np.array([np.diag([0.42, 0.06, 0.5]), np.diag([0.37, 0.054, 0.38]), *fins]) * np.ones(
+        (shoal.count, 1, 1, 1)
+    )
+    vectors[:, 3:, :, 1] *= 0.08 * np.sin(2.4 * np.arange(shoal.count))[:, None, None]
+    size = fish["length"][:, None] * np.column_stack([np.ones((shoal.count, 2)), fish["height"]])
+    shapes["origin"], shapes["vectors"] = (
+        origins * size[:, None],
+        (vectors * size[:, None, None]).reshape(-1, 5, 9),
+    )
+    return shapes.ravel()
+
+
+def _model_shapes(scene: Scene, twin: Twin) -> Records:
     model = scene.compile(twin, visual=True)
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)

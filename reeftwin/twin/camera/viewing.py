@@ -38,15 +38,21 @@ class Camera:
         self._lens = Lens(lefts, ups, np.sqrt(1 + lefts**2 + ups[:, None] ** 2).ravel())
 
     def from_vehicles(
-        self, poses: Floats, objects: Floats, optics: Records, opening: Floats | None = None
+        self,
+        poses: Floats,
+        objects: Floats,
+        optics: Records,
+        opening: Floats | None = None,
+        viewers: int | None = None,
     ) -> Images:
-        """(world, agent) images, each without its own vehicle. The arguments are a `WorldState`'s,
-        with `optics` for each world."""
-        worlds, agents = np.indices(poses.shape[:2]).reshape(2, -1)
-        places, looking = _eyes(self.settings, poses)
+        """(world, agent) images, each without its own vehicle, for all or the first `viewers`.
+        The arguments are a `WorldState`'s, with `optics` for each world."""
+        shape = poses[:, :viewers].shape[:2]
+        worlds, agents = np.indices(shape).reshape(2, -1)
+        places, looking = _eyes(self.settings, poses[:, :viewers])
         eyes = np.hstack([places, looking.as_quat(scalar_first=True)])
         images = self._draw(eyes, worlds, agents, self._carriers(poses, objects, opening), optics)
-        return Images(*(each.reshape(*poses.shape[:2], *each.shape[1:]) for each in images))
+        return Images(*(each.reshape(*shape, *each.shape[1:]) for each in images))
 
     def from_eyes(
         self,
@@ -61,8 +67,7 @@ class Camera:
         return self._draw(eyes, worlds, np.full(len(eyes), -2), carriers, optics)
 
     def _carriers(self, poses: Floats, objects: Floats, opening: Floats | None) -> Floats:
-        upright = np.broadcast_to((1.0, 0.0, 0.0, 0.0), (*objects.shape[:2], 4))
-        carriers = np.concatenate([poses, np.concatenate([objects, upright], axis=-1)], axis=1)
+        carriers = np.concatenate([poses, as_poses(objects)], axis=1)
         if self.shapes["carrier"].max(initial=0) < carriers.shape[1]:
             return carriers
         opening = np.ones(poses.shape[:2]) if opening is None else opening
@@ -97,6 +102,12 @@ class Camera:
         else:
             in_threads(draw_part, parts)
         return images
+
+
+def as_poses(things: Floats) -> Floats:
+    """(world, thing, 7). Those with only a position stand upright."""
+    upright = np.broadcast_to((1.0, 0.0, 0.0, 0.0), (*things.shape[:2], 4))
+    return things if things.shape[2] == 7 else np.dstack([things, upright])
 
 
 def in_view(settings: CameraSettings, poses: Floats, points: Floats) -> Flags:
