@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from reeftwin.cli.options import Episodes, Force, Json, Scheduler, Seed
+from reeftwin.cli.options import Episodes, Fish, Force, Json, Scheduler, Seed
 from reeftwin.cli.output import print_json, print_table
 
 
@@ -20,6 +20,7 @@ def command(
     ] = None,
     episodes: Episodes = None,
     seed: Seed = 0,
+    fish: Fish = None,
     scheduler: Scheduler = None,
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE.png", help="Draw their success and times.")
@@ -36,6 +37,7 @@ def command(
         tank=tank,
         episodes=episodes,
         seed=seed,
+        fish=fish,
         scheduler=scheduler,
         plot=plot,
         force=force,

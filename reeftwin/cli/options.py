@@ -58,51 +58,12 @@ TrainingTwin = Annotated[
 TrainingTank = Annotated[
     Path | None, typer.Option(metavar="TANK.toml", help="[default: the twin's, or the task's]")
 ]
-Algo = Annotated[
-    str | None,
-    typer.Option(
-        metavar="NAME",
-        help="ppo, sac, dqn, a2c or bc; for a team also ippo, mappo or ab-mappo. "
-        "[default: the task's; sac for a teacher]",
-    ),
-]
-Obs = Annotated[
-    str | None,
-    typer.Option(
-        metavar="KIND", help="state, camera, segmentation or classes. [default: the task's]"
-    ),
-]
 Agents = Annotated[
     int | None,
     typer.Option(min=1, metavar="N", help="Vehicles. [default: the task's; 3 for a team's --algo]"),
 ]
-Discrete = Annotated[
-    bool | None, typer.Option("--discrete/--continuous", help="Actions. [default: the task's]")
-]
-Dof = Annotated[
-    int | None, typer.Option(metavar="3|6", help="With 6, the policy also climbs and tilts.")
-]
 Reef = Annotated[bool, typer.Option("--reef", help="Over the built-in reef, at sea.")]
-Current = Annotated[float | None, typer.Option(metavar="M/S", help="The water's mean speed.")]
-ActorAttention = Annotated[
-    bool, typer.Option("--actor-attention", help="Let the actor attend over what it observes.")
-]
 Gripper = Annotated[bool, typer.Option("--gripper", help="For coral: work two real fingers.")]
-GrabRule = Annotated[bool, typer.Option("--grab-rule", help="Let a fixed rule work the gripper.")]
-Memory = Annotated[bool, typer.Option("--memory", help="Recurrent PPO.")]
-Curiosity = Annotated[bool, typer.Option("--curiosity", help="Also reward surprises.")]
-Curriculum = Annotated[
-    bool | None,
-    typer.Option(
-        "--curriculum/--no-curriculum", help="Begin with mild penalties. [default: the task's]"
-    ),
-]
-Demonstrations = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="SOURCE", help="First clone `expert`, a run or a folder of runs; repeatable."
-    ),
-]
 Perception = Annotated[
     Path | None, typer.Option(metavar="MODEL", help="Give the policy this network's classes.")
 ]
@@ -122,10 +83,6 @@ ProjectFile = Annotated[
 ]
 Device = Annotated[
     str, typer.Option(metavar="NAME", help="Where the network learns: cpu, cuda or mps.")
-]
-RecipeFile = Annotated[
-    Path | None,
-    typer.Option(metavar="RECIPE.toml", help="Options, hyperparameters and the task's settings."),
 ]
 Report = Annotated[
     Path | None, typer.Option(metavar="FILE.html", help="Write a page on the twin and its gap.")

@@ -100,7 +100,7 @@ def _filtered(frames: Iterator[Any], name: str, arguments: str) -> Iterator[Any]
     source = graph.add_buffer(None, *size, first.format, time_base=first.time_base)
     graph.link_nodes(source, graph.add(name, arguments), graph.add("buffersink")).configure()
     for frame in itertools.chain([first], frames, [None]):
-        graph.push(frame)
+        graph.push(frame and frame.reformat(*size, first.format))  # A stream may change its size.
         with suppress(av.BlockingIOError, av.EOFError):
             while True:
                 yield graph.pull()

@@ -1,5 +1,6 @@
 """Sharing work between the machine's cores."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -31,3 +32,13 @@ def in_threads[Item, Result](
     """Map a function that releases the GIL, as kernels do, over `items`, keeping their order."""
     with ThreadPoolExecutor(workers or core_count()) as pool:
         return list(pool.map(function, items))
+
+
+def in_shares(function: Callable[[slice], None], count: int, most_threads: int) -> None:
+    """Share `count` rows evenly between threads. One alone needs no thread of its own."""
+    share = math.ceil(count / min(core_count(), most_threads))
+    parts = [slice(first, min(first + share, count)) for first in range(0, count, share)]
+    if len(parts) == 1:
+        function(parts[0])
+    else:
+        in_threads(function, parts)

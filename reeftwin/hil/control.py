@@ -1,12 +1,8 @@
 """Our control of an armed vehicle: the loop that every manoeuvre and flight runs in."""
 
-import gc
 import math
-import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager
 
 import numpy as np
@@ -30,6 +26,7 @@ from reeftwin.hil.safety.preflight import NEUTRAL
 from reeftwin.hil.safety.stopping import Interrupted, Recalled, Stopped, TakenOver
 from reeftwin.hil.safety.watchdog import Watchdog
 from reeftwin.hil.servo import Servo
+from reeftwin.hil.threads import in_background
 from reeftwin.twin import Twin
 from reeftwin.twin.autopilot import PERIOD, SETPOINT, Autopilot, Limits
 from reeftwin.twin.estimator import Estimator
@@ -314,30 +311,3 @@ class Control:
             if self.rig.wait(PERIOD, until):
                 return True
         return False
-
-
-def in_background[Result](work: Callable[[], Result]) -> Future[Result]:
-    """In a daemon thread, since work that has stalled must not keep the program from ending."""
-    future: Future[Result] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return future
-
-
-@contextmanager
-def prompt_threads() -> Iterator[None]:
-    """Python lets a thread run for 5 ms at a time, and a full collection take far longer."""
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(2e-4)
-    gc.freeze()
-    try:
-        yield
-    finally:
-        gc.unfreeze()
-        sys.setswitchinterval(usual)

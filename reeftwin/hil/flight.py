@@ -1,7 +1,6 @@
 """`fly`: a saved policy on a vehicle, or on a team of them."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import wait
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,37 +12,26 @@ import numpy as np
 from reeftwin.core.arrays import Floats
 from reeftwin.core.errors import ReeftwinError, blaming
 from reeftwin.core.files import Document, PathLike, Provenance, check_output, writing
-from reeftwin.core.pages import save_figure
-from reeftwin.core.progress import note
 from reeftwin.core.tank import Tank, load_tank
 from reeftwin.core.tensors import one_torch_thread
 from reeftwin.datasets.run import RUN_FILE
 from reeftwin.hil.control import Control
 from reeftwin.hil.links.vehicle import DEFAULT_SYSTEM_ID
-from reeftwin.hil.links.video import VideoLink
 from reeftwin.hil.members import members_of
+from reeftwin.hil.mission import Mission, sight_for
 from reeftwin.hil.objects import object_locator
-from reeftwin.hil.path_error import path_error
 from reeftwin.hil.rig import Rig, connect
-from reeftwin.hil.safety.fence import Fence
-from reeftwin.hil.safety.limits import STOP_AFTER, SafetyLimits
+from reeftwin.hil.safety.limits import SafetyLimits
 from reeftwin.hil.safety.preflight import require_configuration
-from reeftwin.hil.safety.stopping import Recalled, Stopped
 from reeftwin.hil.servo import Servo
 from reeftwin.hil.sortie import Confirm, Ending, ask_in_terminal, sortie
-from reeftwin.hil.tank_plant import FencedPlant, TankPlant
+from reeftwin.hil.tank_plant import TankPlant
 from reeftwin.perception.segmenter import Segmenter
 from reeftwin.policies import Policy, load_policy
-from reeftwin.policies.episodes import Episodes, Setup
-from reeftwin.policies.evaluation import roll_out
-from reeftwin.policies.paths import Track, paths_figure
-from reeftwin.policies.perceiving import perceive_with, segmenter_for
-from reeftwin.policies.policy import driver_of
-from reeftwin.policies.sight import Sight
+from reeftwin.policies.episodes import Setup
+from reeftwin.policies.perceiving import segmenter_for
 from reeftwin.policies.tank_choice import setup_in
-from reeftwin.policies.tasks import Task
-from reeftwin.twin.autopilot import PERIOD
-from reeftwin.twin.plant import Layout
+from reeftwin.policies.tasks import require_vehicles
 
 TEAM_FILE = "team.json"
 
@@ -114,8 +102,7 @@ def fly(
     the address `camera`, of which a team has one for each, or else an image that is drawn.
     """
     policy, described, limits = load_policy(policy), load_tank(tank), limits or SafetyLimits()
-    if policy.info.setup.make_task(1).scene.cage:
-        raise ReeftwinError("this policy is for fish, not vehicles")
+    require_vehicles(policy.info.setup.task, "`fly`")
     members = members_of(policy.info.setup.options.agents, vehicle, mocap, described)
     check_output(out, force, TEAM_FILE if members[1:] else RUN_FILE)
     if not mix_configurations:
@@ -141,9 +128,9 @@ def fly(
             control.gripper = Servo(control.rig, described.gripper)
         plant = TankPlant(controls, locate, task.scene.grippers(1))
         sight_of = partial(
-            _sight, policy, setup, segmenter, [rig.video for rig in rigs if rig.video]
+            sight_for, policy, setup, segmenter, [rig.video for rig in rigs if rig.video]
         )
-        mission = _Mission(policy, setup, task, plant, fences, sight_of)
+        mission = Mission(policy, setup, task, plant, fences, sight_of)
         inputs = {f"twin {policy.twin.name}": policy.twin.digest, "policy": policy.digest}
         inputs |= {"segmenter": segmenter.digest} if segmenter else {}
         made_by = Provenance(command="fly", inputs=inputs)
@@ -196,111 +183,3 @@ def _start_runs(
         folders = [out / name for name in runs.values()]
     for rig, folder in zip(rigs, folders, strict=True):
         rig.start_run(folder, force, made_by, tank, configuration)
-
-
-class _Mission:
-    """One episode of a policy, between the vehicles' pulses and their disarming."""
-
-    def __init__(
-        self,
-        policy: Policy,
-        setup: Setup,
-        task: Task,
-        plant: TankPlant,
-        fences: list[Fence],
-        sight_of: Callable[[Task], Sight | None],
-    ) -> None:
-        self._policy, self._setup, self._plant, self._fences = policy, setup, plant, fences
-        self._episodes = Episodes(task, FencedPlant(plant, fences), sight_of(task))
-        self._layout = Layout(plant.state.pose.copy(), plant.state.objects.copy())
-        self._poses: list[Floats] = []
-        self._ready: set[Control] = set()
-        rehearsed = setup.make_task(1)
-        _rehearse(policy, Episodes(rehearsed, plant, sight_of(rehearsed)))
-
-    def fly(self, control: Control) -> str:
-        plant, task = self._plant, self._episodes.task
-
-        def hover(seconds: float, opening: bool = False) -> None:
-            height = task.start_height + float(task.terrain.around(control.pose))
-            control.hover(height, seconds, opening)
-
-        hover(6.0, opening=True)
-        self._ready.add(control)
-        while plant.task is None:
-            if plant.is_led_by(control) and self._ready.issuperset(control.others):
-                plant.begin(self._act)
-            else:
-                hover(PERIOD)
-        plant.serve(control)
-        if error := plant.task.exception():
-            # Whatever stopped the first vehicle has also ended the task.
-            kind = Recalled if isinstance(error, Stopped) else Stopped
-            raise kind(f"the policy failed: {type(error).__name__}: {error}")
-        hover(3.0)
-        return "the task was done" if task.finished[0] else "the task's time ran out"
-
-    def results(
-        self, out: Path, simulated: bool
-    ) -> tuple[dict[str, float] | None, dict[str, float] | None, Path | None]:
-        """The metrics, the path error and its plot."""
-        if not self._poses:
-            return None, None, None
-        task, flown = self._episodes.task, np.array(self._poses)
-        metrics = {name: float(values[0]) for name, values in self._episodes.metrics().items()}
-        # A policy that has hung would hang again in the twin.
-        assert self._plant.task
-        if self._plant.stalled or not wait([self._plant.task], STOP_AFTER).done:
-            return metrics, None, None
-        try:
-            intended = self._in_twin()
-        except Exception as failure:  # It must not hide how the flight ended.
-            note(f"No path error: in its twin, the policy failed: {failure}")
-            return metrics, None, None
-        error, name = path_error(flown, intended.poses), "flown" + " (simulated)" * simulated
-        tracks = {name: [Track(flown, task.chart(0))], "in its twin": [intended]}
-        try:
-            save_figure(paths_figure(task, self._layout, tracks), out / "paths.png", force=True)
-        except OSError:  # The disk is full, which the ending says.
-            return metrics, error, None
-        return metrics, error, out / "paths.png"
-
-    def _act(self) -> None:
-        episodes, state = self._episodes, self._plant.state
-        self._layout.pose[:], self._layout.objects[:] = state.pose, state.objects
-        episodes.reset(np.arange(1), self._layout)
-        self._poses.append(state.pose[0].copy())
-        outcome, drive = None, driver_of(self._policy)
-        while outcome is None or not (outcome.finished[0] or outcome.timed_out[0]):
-            outcome = episodes.step(drive(episodes))
-            self._poses.append(state.pose[0].copy())
-
-    def _in_twin(self) -> Track:
-        policy, setup = self._policy, self._setup
-        simulated = Episodes.simulated(setup, policy.twin, 1, np.random.default_rng(0))
-        task, fenced = simulated.task, FencedPlant(simulated.plant, self._fences)
-        episodes = Episodes(task, fenced, _sight(policy, setup, None, [], task))
-        return roll_out(episodes, self._layout, driver_of(policy)).tracks[0]
-
-
-def _sight(
-    policy: Policy, setup: Setup, segmenter: Segmenter | None, videos: list[VideoLink], task: Task
-) -> Sight | None:
-    """An image that is drawn may as well be in clear water."""
-    sight = setup.make_sight(task, policy.twin, np.random.default_rng(0), murky=False)
-    if sight and segmenter:
-
-        def pictures() -> np.ndarray:
-            return np.array([video.picture(segmenter.info.pixels) for video in videos])
-
-        perceive_with(sight, segmenter, pictures if videos else None)
-    return sight
-
-
-def _rehearse(policy: Policy, episodes: Episodes) -> None:
-    """Load the task's kernels, and warm the networks, before the vehicle is armed."""
-    task, state = episodes.task, episodes.plant.state
-    task.reset(np.arange(1), state)
-    actions = episodes.in_full(np.nan_to_num(driver_of(policy)(episodes)))
-    episodes.helm.setpoints(actions, state)
-    task.update(state, actions[..., : task.action_size])

@@ -17,11 +17,12 @@ from reeftwin.core.progress import console, live_line, note
 from reeftwin.core.spatial import ZERO
 from reeftwin.datasets.alignment.turns import gyro_lag
 from reeftwin.hil.bearing_trial import try_bearing
-from reeftwin.hil.control import Control, in_background, prompt_threads
+from reeftwin.hil.control import Control
 from reeftwin.hil.links.navigator import Navigator
 from reeftwin.hil.safety import pulses
 from reeftwin.hil.safety.preflight import check_before_arming, check_gripper, pilot_failsafe
 from reeftwin.hil.safety.stopping import Interrupted, Recalled, Stopped, interruptions
+from reeftwin.hil.threads import in_background, prompt_threads
 
 Confirm = Callable[[str], bool]
 

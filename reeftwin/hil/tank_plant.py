@@ -9,10 +9,11 @@ from functools import partial
 import numpy as np
 
 from reeftwin.core.arrays import Flags, Floats, Ints, Records
-from reeftwin.hil.control import CENTRED, Control, in_background
+from reeftwin.hil.control import CENTRED, Control
 from reeftwin.hil.safety.fence import GOVERNOR_PERIOD, Fence
 from reeftwin.hil.safety.limits import STOP_AFTER
 from reeftwin.hil.safety.stopping import Stopped
+from reeftwin.hil.threads import in_background
 from reeftwin.twin.gripper import Grippers
 from reeftwin.twin.plant import Layout, Plant, WorldState
 

@@ -12,7 +12,7 @@ from reeftwin.core.arrays import Floats
 from reeftwin.core.files import PathLike, check_output
 from reeftwin.core.progress import progress
 from reeftwin.core.tensors import one_torch_thread, usable_device
-from reeftwin.perception.examples import filmed, room_for
+from reeftwin.perception.examples import chances_in, filmed, room_for
 from reeftwin.perception.models import Model, ModelInfo, fitted, open_sets
 from reeftwin.perception.network import UNet
 from reeftwin.perception.pictures import resized
@@ -99,9 +99,7 @@ def train_detector(
             pictures[len(boxes)] = resized(picture, side, side)
             boxes.append(own * side)
             advance()
-    # Each set is drawn from equally, or a few real images would drown among synthetic ones.
-    chances = np.concatenate([np.full(len(each), 1 / len(each) / len(sets)) for each in sets])
-    rng = np.random.default_rng(seed)
+    chances, rng = chances_in(sets), np.random.default_rng(seed)
 
     def loss_at(network: UNet, step: int) -> Tensor:
         crops = [

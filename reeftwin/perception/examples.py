@@ -29,9 +29,12 @@ def room_for(count: int, side: int) -> np.ndarray:
     return np.empty((count, side, side, 3), np.uint8)
 
 
-class Examples:
+def chances_in(sets: list[Labelled]) -> np.ndarray:
     """Each set is drawn from equally, or a few real images would drown among synthetic ones."""
+    return np.concatenate([np.full(len(each), 1 / len(each) / len(sets)) for each in sets])
 
+
+class Examples:
     def __init__(self, sets: list[Labelled], info: SegmenterInfo) -> None:
         count, side = sum(map(len, sets)), info.pixels
         self._pictures = room_for(count, side)
@@ -46,9 +49,7 @@ class Examples:
                     pixels[:, row] = np.bincount(self._labels[row].ravel(), minlength=len(pixels))
                     row += 1
                     advance()
-        self._chances = np.concatenate([np.full(len(each), 1 / len(each)) for each in sets]) / len(
-            sets
-        )
+        self._chances = chances_in(sets)
         self._classes = np.flatnonzero(pixels.any(axis=1))
         self._ladders = (pixels.clip(max=_ENOUGH_PIXELS) * self._chances).cumsum(axis=1)
         self._side = SIDE_MULTIPLE * max(round(side * _CLOSE_UP_SHARE / SIDE_MULTIPLE), 2)

@@ -22,6 +22,7 @@ from reeftwin.policies.curves import curves_figure
 from reeftwin.policies.evaluation import Course
 from reeftwin.policies.policy import Policy, load_policy
 from reeftwin.policies.tasks import task_named, with_task
+from reeftwin.policies.wildlife import Wildlife
 from reeftwin.twin import Twin
 
 _EXPERT = "scripted expert"
@@ -94,6 +95,7 @@ def compare(
     tank: Tank | PathLike | None = None,
     episodes: int | None = None,
     seed: int = 0,
+    fish: Policy | PathLike | None = None,
     scheduler: str | None = None,
     plot: PathLike | None = None,
     force: bool = False,
@@ -115,7 +117,7 @@ def compare(
                 f"{name}: its task or its settings differ from those of {last_name} in more than "
                 "the rewards and the actions, so they can't fly the same layouts"
             )
-    course = Course.of(last, twin, tank, episodes, seed)
+    course = Course.of(last, twin, tank, episodes, seed, Wildlife.of(fish, last.info.setup.task))
     entrants = [*((policy, False) for policy in opened.values()), (last, True)]
     jobs = [(*entrant, first) for entrant in entrants for first in course.parts]
     tables = []

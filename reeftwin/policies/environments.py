@@ -17,6 +17,7 @@ from reeftwin.core.files import PathLike
 from reeftwin.core.tank import Tank
 from reeftwin.policies.episodes import Outcome, each_array
 from reeftwin.policies.tank_choice import setup_for
+from reeftwin.policies.tasks import task_named
 from reeftwin.policies.vec_env import TaskVecEnv
 from reeftwin.policies.video import Filming
 from reeftwin.twin import Twin, load_twin
@@ -86,8 +87,12 @@ def _drawable(render_mode: str | None) -> str | None:
     return render_mode
 
 
+def _settings_in(task: str, options: dict[str, Any]) -> dict[str, Any]:
+    return task_named(task).Settings.spelt_out(options.get("settings") or {})
+
+
 def _one_agent(task: str, options: dict[str, Any]) -> _World:
-    options["settings"] = {"agents": 1, **(options.get("settings") or {})}
+    options["settings"] = {"agents": 1} | _settings_in(task, options)
     world = _World(task, **options)
     if world.agents != 1:
         raise ReeftwinError("this interface is for one agent; TaskParallelEnv takes several")
@@ -123,7 +128,7 @@ class TaskParallelEnv(pettingzoo.ParallelEnv):
     def __init__(
         self, task: str, agents: int = 3, render_mode: str | None = None, **options: Any
     ) -> None:
-        options["settings"] = {"agents": agents, **(options.get("settings") or {})}
+        options["settings"] = {"agents": agents} | _settings_in(task, options)
         self._world, self.render_mode = _World(task, **options), _drawable(render_mode)
         self.metadata = self._world.metadata | {"name": f"reeftwin_{task}_v0"}
         self.possible_agents = [f"vehicle_{index}" for index in range(self._world.agents)]

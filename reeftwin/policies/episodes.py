@@ -20,7 +20,7 @@ from reeftwin.twin.gripper import in_grasp_volume
 from reeftwin.twin.plant import Layout, Plant, TwinPlant
 from reeftwin.twin.sensors import Noise
 
-type Stocking = Callable[[Task, Plant, np.random.Generator], Plant]
+type Stocking = Callable[[Task, Plant], Plant]
 """Adds fish to a task's scene and to its plant."""
 
 OBSERVATIONS = ("state", *get_args(Imagery.__value__))
@@ -172,7 +172,7 @@ class Episodes:
             spread=spread if randomised else None,
             true_twin=true_twin,
         )
-        plant = fish(task, plant, rng) if fish else plant
+        plant = fish(task, plant) if fish else plant
         return cls(task, plant, setup.make_sight(task, twin, rng))
 
     def reset(self, worlds: Ints, layout: Layout) -> None:

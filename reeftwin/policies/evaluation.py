@@ -63,6 +63,7 @@ class Course:
         tank: Tank | PathLike | None,
         episodes: int | None,
         seed: int,
+        fish: Wildlife | None = None,
         stream: int = _EVALUATION_STREAM,
     ) -> Self:
         episodes = task_named(policy.info.setup.task).EPISODES if episodes is None else episodes
@@ -74,7 +75,7 @@ class Course:
         with blaming(chosen.source or setup.task):
             rng = np.random.default_rng([seed, stream])
             layout = setup.make_task(1).new_layouts(rng, episodes, False)
-        return cls(vehicle, chosen.tank, layout, (seed, stream))
+        return cls(vehicle, chosen.tank, layout, (seed, stream), fish=fish)
 
     @property
     def parts(self) -> range:
@@ -184,7 +185,9 @@ def evaluate(
     if video is not None:
         check_video_output(video, force)
     policy = load_policy(policy)
-    course = replace(Course.of(policy, twin, tank, episodes, seed), fish=Wildlife.of(fish))
+    course = Course.of(
+        policy, twin, tank, episodes, seed, Wildlife.of(fish, policy.info.setup.task)
+    )
     if perception is not None:
         course = replace(course, segmenter=segmenter_for(policy, perception))
     task = course.setup_of(policy).make_task(1)

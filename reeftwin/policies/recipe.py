@@ -7,6 +7,7 @@ import tomli_w
 
 from reeftwin.core.files import PathLike, Settings, writing
 from reeftwin.policies.hyperparameters import Hyperparameters
+from reeftwin.policies.tasks import task_named
 
 EXPERT = "expert"
 """Among `demonstrations`."""
@@ -39,10 +40,16 @@ class Recipe(Settings):
             draft.write_text(tomli_w.dumps(_without_none(self.options)), encoding="utf-8")
 
 
-def options_over(recipe: PathLike | None, settings: dict[str, Any], **given: Any) -> dict[str, Any]:
+def options_over(
+    task: str, recipe: PathLike | None, settings: dict[str, Any], **given: Any
+) -> dict[str, Any]:
     """Those of a recipe's file, replaced by each of `settings` and `given` that isn't None."""
-    options = Recipe.from_toml(recipe).options if recipe else {}
-    return _over(options, given) | {"settings": _over(options.get("settings", {}), settings)}
+    options, spelt_out = (
+        Recipe.from_toml(recipe).options if recipe else {},
+        task_named(task).Settings.spelt_out,
+    )
+    settings = spelt_out(options.get("settings", {})) | spelt_out(_over({}, settings))
+    return _over(options, given) | {"settings": settings}
 
 
 def _over(values: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:

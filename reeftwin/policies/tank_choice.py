@@ -6,7 +6,7 @@ from reeftwin.core.files import PathLike
 from reeftwin.core.progress import note
 from reeftwin.core.tank import Tank, load_tank
 from reeftwin.policies.episodes import Setup
-from reeftwin.policies.tasks import task_named
+from reeftwin.policies.tasks import require_vehicles, task_named
 from reeftwin.twin import Twin
 from reeftwin.twin.camera import CameraSettings
 from reeftwin.twin.sensors import NO_NOISE
@@ -26,8 +26,9 @@ def choose_tank(given: Tank | PathLike | None, twin: Twin | None, setup: Setup) 
     """
     scene, agents = twin.scene if twin else None, setup.settings["agents"]
     if given is not None:
+        require_vehicles(setup.task, "--tank")
         chosen = ChosenTank(load_tank(given), None if isinstance(given, Tank) else str(given))
-    elif scene and scene.tank:
+    elif scene and scene.tank and not task_named(setup.task).FISH:
         tank = scene.tank.enlarged(agents) if agents > 1 else scene.tank
         chosen = ChosenTank(tank, "the twin's own tank, which --tank replaces")
         note(f"In the twin's own tank{', enlarged' * (agents > 1)}: {tank.description()}")

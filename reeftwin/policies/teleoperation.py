@@ -21,6 +21,7 @@ from reeftwin.policies.demonstrations import actions_for
 from reeftwin.policies.episodes import Episodes
 from reeftwin.policies.sight import Sight
 from reeftwin.policies.tank_choice import setup_for
+from reeftwin.policies.tasks import require_vehicles
 from reeftwin.twin import Twin, load_twin
 from reeftwin.twin.autopilot import SETPOINT, Limits
 from reeftwin.twin.camera import CameraSettings
@@ -47,6 +48,7 @@ def teleop(
     An episode's time starts with your first input. Returns the new runs.
     """
     check_output(Path(out, "episode", "new"), False, RUN_FILE)
+    require_vehicles(task, "`teleop`")
     twin = load_twin(twin)
     setup = setup_for(
         task, twin, tank, (settings or {}) | {"agents": 1, "dof": 3, "grab_rule": False}
@@ -54,8 +56,6 @@ def teleop(
     numbers = (n for n in itertools.count(1) if not Path(out, f"episode-{n:03}").exists())
     rng = np.random.default_rng([seed, _STREAM])
     world, saved = Episodes.simulated(setup, twin, 1, rng), list[Path]()
-    if world.task.scene.cage:
-        raise ReeftwinError("teleop flies a vehicle, not a fish")
     sight = Sight(world.task, twin, _LENS, "camera", setup.noise, rng, murky=False)
     made_by = Provenance(command="teleop", inputs={f"twin {twin.name}": twin.digest}, seed=seed)
     note(_KEYS)

@@ -27,6 +27,7 @@ from reeftwin.policies.policy import PolicyInfo
 from reeftwin.policies.recipe import Recipe
 from reeftwin.policies.tasks import task_named, with_task
 from reeftwin.policies.training import carry_out
+from reeftwin.policies.vec_env import TaskVecEnv
 
 type _Range = FloatDistribution | IntDistribution
 
@@ -112,13 +113,13 @@ def tune(
     order = place_order(task, seed=seed, steps=steps, **options)._replace(earlier_folder=None)
     if steps is None and order.earlier is None:
         order = order.changed(steps=round(order.plan.steps * _SHARE_OF_STEPS))
-    metrics = [*order.plan.setup.make_task(1).metrics(), "seconds"]
+    metrics = _metrics_of(order) if targets else []
     for name, value in targets.items():
         if name not in metrics or not math.isfinite(value):
             raise ReeftwinError(
                 f"{name}={value}: a target is a number for one of {', '.join(metrics)}"
             )
-    if not targets and task_named(task).grid_shape:
+    if not targets and task_named(task).FISH:
         raise ReeftwinError(
             "a school has no success to score; give targets, as in --target milling=0.7"
         )
@@ -165,6 +166,12 @@ def tune(
     return Tuning(recipe, table)
 
 
+def _metrics_of(order: Order) -> list[str]:
+    rows = TaskVecEnv(order.plan.setup, order.twin, 1, 0)
+    rows.reset()
+    return list(rows.episodes.metrics())
+
+
 def _space(plan: PolicyInfo) -> tuple[dict[str, _Range], dict[str, Any]]:
     """The range and the first value of each choice. A weight keeps its sign, and zero stays so."""
     first: dict[str, Any] = dict(plan.hyperparameters.given)
@@ -209,7 +216,9 @@ def _score(
         policy = carry_out(_applied(order, choices), None, device, force=False)
     except ValueError:  # The weights became NaN, which torch's distributions refuse.
         raise optuna.TrialPruned from None
-    course = Course.of(policy, None, None, episodes, order.plan.made_by.seed or 0, _TUNING_STREAM)
+    course = Course.of(
+        policy, None, None, episodes, order.plan.made_by.seed or 0, order.fish, _TUNING_STREAM
+    )
 
     def means(expert: bool) -> pd.Series:
         return pd.concat(

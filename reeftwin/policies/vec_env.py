@@ -147,4 +147,4 @@ def make_vec_env(
     worlds, spare = divmod(num_envs, setup.settings["agents"])
     if worlds < 1 or spare:
         raise ReeftwinError(f"num_envs must be a positive multiple of {setup.settings['agents']}")
-    return TaskVecEnv(setup, twin, worlds, seed, Wildlife.of(fish))
+    return TaskVecEnv(setup, twin, worlds, seed, Wildlife.of(fish, task))

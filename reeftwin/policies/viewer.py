@@ -22,7 +22,7 @@ from reeftwin.core.tensors import one_torch_thread
 from reeftwin.policies.episodes import Episodes
 from reeftwin.policies.policy import Policy, driver_of, load_policy
 from reeftwin.policies.tank_choice import setup_for, tank_going_on
-from reeftwin.policies.tasks import TASKS
+from reeftwin.policies.tasks import TASKS, require_vehicles
 from reeftwin.twin import Twin, load_twin
 from reeftwin.twin.gripper import GRASP_REACH
 
@@ -49,11 +49,10 @@ def view(
         vehicle, setup = known, setup_for(str(source), known, tank)
     else:
         raise ReeftwinError(f"{source}: neither a policy's folder nor a task: {', '.join(TASKS)}")
+    require_vehicles(setup.task, "`view`, unlike `evaluate --video`,")
     rng = np.random.default_rng(seed)
     world = Episodes.simulated(setup, known, 1, rng, true_twin=vehicle)
 
-    if world.task.scene.cage:
-        raise ReeftwinError("MuJoCo has no part in a school; `evaluate --video` films one")
     with one_torch_thread(), _Window.opened(world, vehicle) as window:
         for _ in range(episodes) if episodes else itertools.count():
             world.reset(np.arange(1), world.task.new_layouts(rng, 1, training=False))

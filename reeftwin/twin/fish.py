@@ -15,6 +15,8 @@ type CageShape = Literal["square", "octagon"]
 
 SLOWEST, FASTEST = 0.2, 2.0
 """Body lengths a second."""
+GIRTH = 0.125
+"""A fish is sensed, and touches things, as a ball of this radius in body lengths."""
 VISITOR_RADIUS = 0.45
 """To a fish, a vehicle is a ball of this size."""
 
@@ -42,6 +44,7 @@ SPECIES: dict[SpeciesName, Species] = {
 
 FISH = np.dtype([("species", np.int64), *((name, float) for name in Species._fields)])
 
+_LAYER = 2.0
 _DEPTH_IN_SIDES = {"square": 6 / 6.5, "octagon": 10 / 6.5}  # As on the paper's farm.
 
 
@@ -85,10 +88,11 @@ class Cage:
         return cls(tuple(map(tuple, corners.tolist())), 0.0, side * tall)
 
     @classmethod
-    def of(cls, tank: Tank) -> Self:
+    def over_the_floor_of(cls, tank: Tank) -> Self:
+        """In deep water, only the layer that a vehicle works in."""
         (west, east), (south, north) = tank.x, tank.y
         corners = (west, south), (east, south), (east, north), (west, north)
-        return cls(corners, tank.floor + tank.relief, tank.surface)
+        return cls(corners, tank.floor, min(tank.surface, tank.floor + tank.relief + _LAYER))
 
     @cached_property
     def planes(self) -> Floats:

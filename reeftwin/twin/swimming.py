@@ -9,12 +9,11 @@ from reeftwin.core.arrays import Flags, Floats, Ints, Records
 from reeftwin.core.files import Settings
 from reeftwin.core.jit import kernel
 from reeftwin.core.spatial import add, clamp, compose, dot, norm, scale, store, subtract, vector
-from reeftwin.twin.fish import FASTEST, SLOWEST, VISITOR_RADIUS, Cage, Shoal
+from reeftwin.twin.fish import FASTEST, GIRTH, SLOWEST, VISITOR_RADIUS, Cage, Shoal
 from reeftwin.twin.plant import Layout, WorldState
 
 STEEPEST = math.radians(45)
 
-_GIRTH = 0.15  # Body lengths from its middle, at which a fish touches something.
 _FASTEST_DRIFT = 0.15  # Body lengths a second.
 
 
@@ -95,11 +94,11 @@ def _swim(
         place, touching = add(before, scale(velocity, seconds)), False
         for visitor in range(visitors.shape[1]):
             away = subtract(place, vector(visitors[world, visitor]))
-            inside = VISITOR_RADIUS + _GIRTH * length - norm(away)
+            inside = VISITOR_RADIUS + GIRTH * length - norm(away)
             if inside > 0.0:
                 place, touching = add(place, scale(away, inside / (norm(away) + 1e-9))), True
         for plane in range(len(planes)):
-            inside = _GIRTH * length - dot(vector(planes[plane]), place) - planes[plane, 3]
+            inside = GIRTH * length - dot(vector(planes[plane]), place) - planes[plane, 3]
             if inside > 0.0:
                 place, touching = add(place, scale(vector(planes[plane]), inside)), True
         turn = math.cos(yaw / 2), 0.0, 0.0, math.sin(yaw / 2)

@@ -16,10 +16,11 @@ from reeftwin.core.files import PathLike, Provenance, check_output, writing
 from reeftwin.core.progress import progress
 from reeftwin.core.tank import Tank
 from reeftwin.core.tensors import one_torch_thread
-from reeftwin.perception.coco import ANNOTATIONS_FILE, CocoWriter
+from reeftwin.perception.coco_writer import ANNOTATIONS_FILE, CocoWriter
 from reeftwin.policies.episodes import Episodes
 from reeftwin.policies.policy import Policy
 from reeftwin.policies.tank_choice import setup_for
+from reeftwin.policies.tasks import task_named
 from reeftwin.policies.wildlife import Wildlife
 from reeftwin.twin import Twin, load_twin
 from reeftwin.twin.camera import (
@@ -73,8 +74,10 @@ def synthesize(
             f"{out}: holds labels that `synthesize` didn't make; choose another name"
         )
     twin, rng, wildlife = load_twin(twin), np.random.default_rng([seed, _STREAM]), Wildlife.of(fish)
+    caged, settings = task_named(task).FISH, task_named(task).Settings.spelt_out(settings or {})
+    if caged and wildlife and wildlife.policy:
+        settings = wildlife.policy.info.setup.settings | settings
     setup = setup_for(task, twin, tank, settings)
-    caged = setup.make_task(1).scene.cage is not None
     usual_images, usual_pixels = _IN_A_CAGE if caged else (IMAGES, PIXELS)
     images, side = usual_images if images is None else images, pixels or usual_pixels
     lens = CameraSettings.checked({"width": side, "height": side}, "pixels")

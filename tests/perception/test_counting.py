@@ -98,3 +98,18 @@ def test_fish_scenes_have_up_to_seventy_each_with_its_own_mask(tmp_path):
     coco = COCO(synthesize("school", tmp_path / "set", images=40, pixels=96, settings=settings))
     counts = [len(coco.getAnnIds(image, CLASSES.index("fish"))) for image in coco.imgs]
     assert 40 < max(counts) <= 70 and min(counts) < 10
+
+
+def test_a_video_may_change_its_size(detector, tmp_path):
+    with (tmp_path / "joined.ts").open("wb") as file:
+        for side in (64, 96):
+            with av.open(file, "w", "mpegts") as video:
+                stream = video.add_stream("h264", 10, width=side, height=side)
+                for _ in range(10):
+                    video.mux(
+                        stream.encode(
+                            av.VideoFrame.from_ndarray(np.zeros((side, side, 3), np.uint8))
+                        )
+                    )
+                video.mux(stream.encode())
+    assert len(count(tmp_path / "joined.ts", detector, tmp_path / "out")) == 20

@@ -7,16 +7,20 @@ from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from reeftwin.core.errors import ReeftwinError
-from reeftwin.policies import evaluate, make_vec_env, train, tune
+from reeftwin.core.tank import load_tank
+from reeftwin.perception.coco import Labelled
+from reeftwin.policies import evaluate, make_vec_env, train, tune, view
 from reeftwin.policies.episodes import Episodes, Setup
 from reeftwin.policies.learning.plans import place_order
+from reeftwin.policies.recipe import options_over
 from reeftwin.policies.tasks.school import senses
 from reeftwin.policies.wildlife import Wildlife
 from reeftwin.twin import load_twin
 from reeftwin.twin.camera import CLASSES, Camera, CameraSettings, clear_water
 from reeftwin.twin.camera.shapes import ELLIPSOID, SHAPE, WORLD
 from reeftwin.twin.fish import VISITOR_RADIUS
-from tests.policies.support import experts, figures, simulated
+from reeftwin.workflows import synthesize
+from tests.policies.support import figures, simulated
 
 ALONE = {"size_spread": 0, "dominant": 0, "density": 0.05, "shape": "square"}
 SMALL = {"agents": 60, "seconds": 4}
@@ -165,9 +169,13 @@ def test_a_ring_mills_and_a_column_is_polarised(offset, milling, polarisation):
     assert found["neighbour_distance"] == pytest.approx(4 * np.sin(np.radians(15)), rel=0.06)
 
 
-def test_boids_come_to_order():
-    means = experts("school", 2, agents=150, seconds=40).metrics.mean()
-    assert max(means["milling"], means["polarisation"]) > 0.7
+def test_boids_come_to_swim_as_their_neighbours_do():
+    episodes, layout = simulated("school", agents=300)
+    episodes.reset(np.arange(1), layout)
+    before = episodes.task._senses.surroundings["alignment"].mean()
+    for _ in range(150):
+        episodes.step(episodes.expert())
+    assert abs(before) < 0.05 and episodes.task._senses.surroundings["alignment"].mean() > 0.4
 
 
 def test_a_school_learns_and_goes_on_in_another_cage(tmp_path):
@@ -204,6 +212,7 @@ def among_fish(fish):
 
 def test_fish_hide_things_keep_off_the_vehicle_and_leave_it_alone():
     with_fish, without, hidden, gaps = among_fish(Wildlife.of("boids")), among_fish(None), 0, []
+    things = [CLASSES.index(kind) for kind in without.task.scene.objects]
     for _ in range(100):
         for episodes in (with_fish, without):
             episodes.step(episodes.expert())
@@ -212,11 +221,47 @@ def test_fish_hide_things_keep_off_the_vehicle_and_leave_it_alone():
         assert (seen["classes"] == clear["classes"])[~fish].all() and (
             seen["depth"] < clear["depth"]
         )[fish].all()
-        hidden += (clear["classes"][fish] == CLASSES.index("healthy_coral")).sum()
+        hidden += np.isin(clear["classes"][fish], things).sum()
         state = with_fish.plant.state
         gaps.append(np.linalg.norm(state.fish[..., :3] - state.pose[..., :3], axis=-1))
     assert hidden and state.fish.shape == (6, 16, 7)
-    assert np.mean(np.array(gaps[20:]) < VISITOR_RADIUS + 0.1) < 0.01
+    # Fish that took no notice would spend about 6% of their time this near.
+    assert np.min(gaps[0]) > VISITOR_RADIUS + 0.1 and np.mean(np.array(gaps[20:]) < 0.75) < 0.02
+
+
+def test_a_seed_repeats_the_fish_and_each_command_takes_them(tmp_path):
+    rows, poses = make_vec_env("coral", 2, "classes", fish="boids"), []
+    for _ in range(2):
+        rows.seed(3)
+        rows.reset()
+        rows.step(np.zeros((2, 3)))
+        poses.append(rows.episodes.plant.state.fish.copy())
+    assert (poses[0] == poses[1]).all()
+
+    policy = train("coral", obs="segmentation", fish="boids", steps=64, settings={"seconds": 2})
+    paths = [evaluate(policy, episodes=4, fish=fish).policy.tracks for fish in (None, "boids")]
+    assert policy.info.made_by.inputs["fish"] == "boids"
+    assert any((a.poses != b.poses).any() for a, b in zip(*paths, strict=True))
+    labelled = Labelled.open(
+        synthesize("coral", tmp_path / "set", images=10, pixels=32, fish="boids")
+    )
+    assert "fish" in labelled.classes
+
+
+def test_a_cage_replaces_a_recipes_own_values_and_a_cloned_school_can_move(tmp_path):
+    (tmp_path / "r.toml").write_text("[settings]\nagents = 50\ndensity = 3\nseconds = 7")
+    settings = options_over("school", tmp_path / "r.toml", {"cage": "sparse"})["settings"]
+    assert settings == {"agents": 272, "density": 0.59, "shape": "square", "seconds": 7}
+    cloned = train("school", algo="bc", steps=100, settings=SMALL)
+    plan = place_order("school", algo="ppo", start_from=cloned, settings={"cage": "sparse"}).plan
+    assert (plan.algo, plan.setup.options.agents) == ("ippo", 272)
+    for refused in (
+        lambda: view(cloned),
+        lambda: evaluate(cloned, fish="boids"),
+        lambda: evaluate(cloned, tank=load_tank(None)),
+    ):
+        with pytest.raises(ReeftwinError, match="is for a task with vehicles"):
+            refused()
 
 
 def test_an_ellipsoid_is_drawn_on_its_surface():

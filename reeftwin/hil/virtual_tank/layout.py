@@ -54,10 +54,12 @@ def _for_task(settings: TankSettings) -> Layout:
     """Its objects have no markers."""
     # Only now, since these load torch.
     from reeftwin.policies.episodes import Setup
+    from reeftwin.policies.tasks import require_vehicles
     from reeftwin.policies.tasks.planar import barriers_of
     from reeftwin.policies.tasks.starts import random_starts
 
     name, count = settings.task or "coral", settings.vehicles
+    require_vehicles(name, "the virtual tank")
     corals = settings.model_dump(include={"healthy", "unhealthy"}) if name == "coral" else {}
     setup = Setup.create(name, None, {"agents": count, **corals})
     if settings.has_gps and count > 1:

@@ -20,7 +20,7 @@ class TeamView(VecEnvWrapper):
     """Each row observes (agent, size): its own observation, and then the rest of its team's."""
 
     def __init__(self, rows: TaskVecEnv) -> None:
-        self._agents = agents = rows.episodes.task.scene.agents
+        agents = rows.episodes.task.scene.agents
         super().__init__(rows, team_space(rows.observation_space, agents))
         row = np.arange(rows.num_envs)[:, None]
         self._teams = row - row % agents + (row + np.arange(agents)) % agents

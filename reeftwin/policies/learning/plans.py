@@ -21,7 +21,7 @@ from reeftwin.policies.policy import Policy, PolicyInfo, load_policy
 from reeftwin.policies.recipe import EXPERT
 from reeftwin.policies.tank_choice import choose_tank, tank_going_on
 from reeftwin.policies.tasks import task_named
-from reeftwin.policies.tasks.task import Ramp
+from reeftwin.policies.tasks.settings import Ramp
 from reeftwin.policies.wildlife import Wildlife
 from reeftwin.twin import Twin, load_twin
 from reeftwin.twin.camera import CameraSettings
@@ -122,7 +122,7 @@ def place_order(
     kept = earlier.info.hyperparameters if earlier and choices.algo != "bc" else Hyperparameters()
     given = Hyperparameters.checked(hyperparameters or {}, "hyperparameters")
     inputs = {f"twin {twin.name}": twin.digest} | {f"run {r.name}": r.digest for r in recordings}
-    if wildlife := Wildlife.of(fish):
+    if wildlife := Wildlife.of(fish, task):
         if setup.camera is None:
             raise ReeftwinError(
                 "only a camera sees --fish; give --obs camera, segmentation or classes"
@@ -159,8 +159,10 @@ def _setup(
 ) -> tuple[Choices, Setup]:
     if earlier:
         choices, base = Choices.of(earlier.info), earlier.info.setup
-        if choices.algo == "ippo" and task_named(choices.task).grid_shape and asked.agents:
-            choices = choices._replace(agents=asked.agents)  # A fish senses the same in any school.
+        if task_named(choices.task).FISH and asked.agents:  # One senses the same in any school.
+            choices = choices._replace(
+                agents=asked.agents, algo=choices.algo.replace("ippo", "ppo")
+            )
         asked.require_those_of(choices)
         choices = choices._replace(algo=asked.algo or choices.algo).completed()
         chosen = tank_going_on(tank, twin, earlier.twin, base)

@@ -14,8 +14,9 @@ from reeftwin.policies.tasks.cleanup import Cleanup
 from reeftwin.policies.tasks.coral import Coral
 from reeftwin.policies.tasks.nursery import Nursery
 from reeftwin.policies.tasks.school import School
+from reeftwin.policies.tasks.settings import TaskSettings
 from reeftwin.policies.tasks.survey import Survey
-from reeftwin.policies.tasks.task import Task, TaskSettings
+from reeftwin.policies.tasks.task import Task
 
 TASKS: dict[str, type[Task]] = {}
 
@@ -80,6 +81,11 @@ def task_named(name: str) -> type[Task]:
             "`reeftwin --tasks FILE.py` before the command"
         )
     return TASKS[name]
+
+
+def require_vehicles(name: str, purpose: str) -> None:
+    if task_named(name).FISH:
+        raise ReeftwinError(f"{purpose} is for a task with vehicles, and {name} has fish")
 
 
 for _name, _kind in _BUILT_IN.items():

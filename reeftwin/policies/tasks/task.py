@@ -3,49 +3,27 @@
 import math
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-import pydantic
 
 from reeftwin.core.arrays import Flags, Floats, Ints, Records
 from reeftwin.core.errors import ReeftwinError
-from reeftwin.core.files import Settings
 from reeftwin.core.frames import heading_of
 from reeftwin.core.tank import Tank, load_tank
-from reeftwin.twin.autopilot import SETPOINT, Limits
+from reeftwin.policies.tasks.settings import TaskSettings
+from reeftwin.twin.autopilot import SETPOINT
 from reeftwin.twin.camera.viewing import as_poses
 from reeftwin.twin.gripper import GRASPING, JAWS, NOTHING
 from reeftwin.twin.hydrodynamics import HULL
-from reeftwin.twin.models import BUCKET_HEIGHT
 from reeftwin.twin.plant import Layout, Plant, WorldState
 from reeftwin.twin.scene import Scene
 from reeftwin.twin.sensors import Noise
 from reeftwin.twin.terrain import Terrain
 
-Altitude = Annotated[float, pydantic.Field(gt=BUCKET_HEIGHT + HULL[2] / 2)]
-
 _WORKING_BAND = 0.25  # Metres above its altitude, from which a vehicle can still work.
 _DEEPEST_DIP = 0.2
 _GRIP_THRESHOLD = 1 / 3  # A smaller action leaves the fingers where they are.
-
-
-class Ramp(Settings):
-    """A reward weight starts at `first` times its value, and moves steadily to that value between
-    two shares of the training."""
-
-    first: pydantic.NonNegativeFloat
-    begin: float = pydantic.Field(default=0.15, ge=0, le=1)
-    end: float = pydantic.Field(default=0.6, ge=0, le=1)
-
-    def share_at(self, progress: float) -> float:
-        return float(np.interp(progress, (self.begin, self.end), (self.first, 1.0)))
-
-    @pydantic.model_validator(mode="after")
-    def _ordered(self) -> Self:
-        if self.begin >= self.end:
-            raise ValueError("it must begin before it ends")
-        return self
 
 
 class Chart(NamedTuple):
@@ -58,59 +36,14 @@ class Chart(NamedTuple):
     """A colour for each label."""
 
 
-class TaskSettings(Settings):
-    """Each task's subclass adds its own fields, and gives `rewards` its terms' default weights."""
-
-    agents: pydantic.PositiveInt = 1
-    seconds: pydantic.PositiveFloat
-    """The longest that an episode lasts."""
-    limits: Limits = Limits()
-    discrete: bool = False
-    """Whether an action is a choice: keep still, or go one way along one axis at its limit."""
-    grab_rule: bool = False
-    """Whether a fixed rule works the gripper, in place of the policy."""
-    dof: Literal[3, 6] = 3
-    """With 6, the policy also gives the climb, the roll and the pitch."""
-    altitude_penalty: pydantic.NonNegativeFloat = 1.0
-    """It then pays this for each second and metre that it strays from its altitude."""
-    reef: bool = False
-    current: float = pydantic.Field(default=0.0, ge=0, le=1)
-    """With `reef`, the built-in sea, for a tank with no seabed or current of its own."""
-    rewards: dict[str, float]
-    curriculum: dict[str, Ramp] = {}  # noqa: RUF012 - pydantic copies defaults
-
-    @pydantic.field_validator("rewards", "curriculum")
-    @classmethod
-    def _over_defaults(cls, given: dict[str, Any], info: pydantic.ValidationInfo) -> dict[str, Any]:
-        defaults = cls.model_fields["rewards"].default
-        if unknown := given.keys() - defaults.keys():
-            raise ValueError(f"unknown term {min(unknown)!r}; the terms: {', '.join(defaults)}")
-        return cls.model_fields[str(info.field_name)].default | given
-
-    @classmethod
-    def spelt_out(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """With the values that any shorthand among them stands for."""
-        return given
-
-    @property
-    def needs_demonstrations(self) -> bool:
-        """Whether chance so seldom finds its rewards that `train` begins by cloning the expert."""
-        return False
-
-    def weights_at(self, progress: float) -> dict[str, float]:
-        """The reward's, once that share of the training is done."""
-        ramps = self.curriculum.items()
-        return self.rewards | {
-            term: self.rewards[term] * it.share_at(progress) for term, it in ramps
-        }
-
-
 class Task(ABC):
     STEP_SECONDS: ClassVar[float] = 0.1
     SUCCESS: ClassVar[str]
     """The metric that training shows as it goes."""
     ALGORITHM: ClassVar[str] = "ippo"
     """That a team trains with by default."""
+    FISH: ClassVar[bool] = False
+    """Whether its agents are fish, in a cage of their own and in any number, and not vehicles."""
     EPISODES: ClassVar[int] = 200
     """That an evaluation has by default."""
     TRAIL_SECONDS: ClassVar[float] = math.inf

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from reeftwin.core.arrays import Flags, Floats, Ints, Records
 from reeftwin.core.files import Settings
-from reeftwin.core.workers import core_count, in_threads
+from reeftwin.core.workers import in_shares
 from reeftwin.twin.camera.casting import Buffers, Images, Lens, draw
 from reeftwin.twin.gripper import GRASP_REACH
 
@@ -94,13 +94,7 @@ class Camera:
             viewed = eyes[views], worlds[views], carriers, own[views], optics
             draw(self.shapes, *viewed, self._lens, buffers, part)
 
-        threads = min(core_count(), math.ceil(math.prod(size) / _PIXELS_PER_THREAD))
-        share = math.ceil(len(eyes) / threads)
-        parts = [slice(first, first + share) for first in range(0, len(eyes), share)]
-        if len(parts) == 1:
-            draw_part(parts[0])
-        else:
-            in_threads(draw_part, parts)
+        in_shares(draw_part, len(eyes), math.ceil(math.prod(size) / _PIXELS_PER_THREAD))
         return images
 
 

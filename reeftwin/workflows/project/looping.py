@@ -11,6 +11,7 @@ from reeftwin.hil.sortie import Confirm, ask_in_terminal
 from reeftwin.hil.virtual_tank.layout import draw_layout
 from reeftwin.identification.knowledge import load_known
 from reeftwin.policies.learning.plans import place_order
+from reeftwin.policies.tasks import require_vehicles
 from reeftwin.twin import load_twin
 from reeftwin.workflows.project.inbox import import_inbox
 from reeftwin.workflows.project.intake import take_in_runs
@@ -127,6 +128,7 @@ def _check_ahead(lab: Lab, means: Means) -> None:
         ColumnMap.from_toml(project.logs.map)
     if project.train:
         with blaming("[train]"):
+            require_vehicles(project.train.task, "the loop")
             order = place_order(project.train.task, tank=project.tank, **project.train.options)
             if means.confirm and order.plan.setup.settings["agents"] > 1:
                 raise ReeftwinError("the loop flies one vehicle; give --logs-only, and use `fly`")

@@ -11,7 +11,8 @@ from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.tank import Tank
 from reeftwin.policies.tasks.cleanup import expert, layout, observation
 from reeftwin.policies.tasks.planar import barriers_of
-from reeftwin.policies.tasks.task import Task, TaskSettings, require_kinds
+from reeftwin.policies.tasks.settings import TaskSettings
+from reeftwin.policies.tasks.task import Task, require_kinds
 from reeftwin.twin.gripper import JAWS, NOTHING
 from reeftwin.twin.hydrodynamics import HULL
 from reeftwin.twin.models import GRIPPER, PILLAR_RADIUS

@@ -12,7 +12,8 @@ from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.tank import Tank
 from reeftwin.policies.tasks.coral import expert, grasping, layout, observation, rules
 from reeftwin.policies.tasks.planar import barriers_of
-from reeftwin.policies.tasks.task import Altitude, Task, TaskSettings, require_kinds
+from reeftwin.policies.tasks.settings import Altitude, TaskSettings
+from reeftwin.policies.tasks.task import Task, require_kinds
 from reeftwin.twin.gripper import NOTHING
 from reeftwin.twin.models import GRIPPER
 from reeftwin.twin.plant import Layout, WorldState

@@ -14,8 +14,9 @@ from reeftwin.core.tank import Box, Tank
 from reeftwin.policies.tasks.nursery import expert, rules
 from reeftwin.policies.tasks.nursery.site import Place, site_in
 from reeftwin.policies.tasks.planar import barriers_of
+from reeftwin.policies.tasks.settings import Altitude, Ramp, TaskSettings
 from reeftwin.policies.tasks.starts import random_starts
-from reeftwin.policies.tasks.task import Altitude, Ramp, Task, TaskSettings, require_kinds
+from reeftwin.policies.tasks.task import Task, require_kinds
 from reeftwin.twin.models import STATION_HEIGHT
 from reeftwin.twin.plant import Layout, WorldState
 from reeftwin.twin.scene import Scene

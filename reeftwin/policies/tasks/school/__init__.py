@@ -13,7 +13,8 @@ from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.tank import Tank
 from reeftwin.policies.tasks.school.chases import Chases
 from reeftwin.policies.tasks.school.senses import GRID, Senses
-from reeftwin.policies.tasks.task import Task, TaskSettings
+from reeftwin.policies.tasks.settings import TaskSettings
+from reeftwin.policies.tasks.task import Task
 from reeftwin.twin.autopilot import SETPOINT
 from reeftwin.twin.fish import FASTEST, SLOWEST, Cage, CageShape, Shoal, SpeciesName
 from reeftwin.twin.plant import Layout, WorldState
@@ -30,7 +31,7 @@ _SPEEDING, _PITCHING, _TURNING = 1.0, math.radians(25), math.radians(75)
 _CRUISING, _TOO_SLOW = 1.0, 0.8  # Body lengths a second.
 _TOO_STEEP = math.radians(20)
 _COMPANIONS = 8  # More neighbours than this earn no more, or the fish would pack into a ball.
-_VOLUME_FOR_A_VISITOR = 50.0
+_SMALLEST_CAGE, _VOLUME_FOR_A_VISITOR = 10.0, 50.0  # m³
 _METRICS = "polarisation", "milling", "neighbour_distance", "speed"
 
 
@@ -73,6 +74,7 @@ class SchoolSettings(TaskSettings):
 class School(Task):
     Settings = SchoolSettings
     SUCCESS = "milling"
+    FISH = True
     EPISODES = 2
     NEEDS_THE_STATE = "its fish have a grid sensor of their own"
     PPO_DEFAULTS = (
@@ -92,10 +94,12 @@ class School(Task):
         self, settings: SchoolSettings, tank: Tank, worlds: int, visitors: int | None = None
     ) -> None:
         """Given the number of its `visitors`, it swims in `tank` and not in a cage of its own."""
-        self.settings, volume = settings, settings.agents / settings.density
+        self.settings, volume = settings, max(settings.agents / settings.density, _SMALLEST_CAGE)
         self.shoal = shoal = Shoal(settings.agents, settings.species, settings.size_spread)
         self._cage = cage = (
-            Cage.holding(volume, settings.shape) if visitors is None else Cage.of(tank)
+            Cage.holding(volume, settings.shape)
+            if visitors is None
+            else Cage.over_the_floor_of(tank)
         )
         self._visitors = math.ceil(volume / _VOLUME_FOR_A_VISITOR) if visitors is None else visitors
         self.scene = Scene(cage.tank, shoal.count, shoal=shoal, cage=cage)

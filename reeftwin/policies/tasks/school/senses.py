@@ -24,8 +24,8 @@ from reeftwin.core.spatial import (
     subtract,
     vector,
 )
-from reeftwin.core.workers import core_count, in_threads
-from reeftwin.twin.fish import VISITOR_RADIUS, Cage, Shoal
+from reeftwin.core.workers import in_shares
+from reeftwin.twin.fish import GIRTH, VISITOR_RADIUS, Cage, Shoal
 
 ROWS, COLUMNS, CHANNELS = GRID = 20, 34, 6
 NEARNESS, OWN_SPECIES, OTHER_SPECIES, RIVAL, NET, VEHICLE = range(CHANNELS)
@@ -49,7 +49,6 @@ SURROUNDINGS = np.dtype(
 )
 
 _COLUMN, _ROW = math.radians(10), math.pi / ROWS
-_BODY = 0.125  # A fish's radius, in body lengths.
 _PERSONAL_SPACE = 0.7  # Body lengths.
 _FISH_PER_THREAD = 500
 
@@ -78,7 +77,11 @@ class Index(NamedTuple):
 class Senses:
     def __init__(self, shoal: Shoal, cage: Cage, dominant: np.ndarray, worlds: int) -> None:
         self._fish, self._planes, self._dominant = shoal.fish, cage.planes, dominant
-        water, self._cell, self._rays = cage.tank.water, shoal.fish["sight"].max() / 2, _rays()
+        water, self._rays = cage.tank.water, _rays()
+        room = (
+            np.prod(np.subtract(water.high, water.low)) / shoal.count
+        )  # So few fish need few cells.
+        self._cell = max(shoal.fish["sight"].max() / 2, np.cbrt(room) / 2)
         # Two spare cells on each side, so that a search never leaves the index.
         self._corner = np.array(water.low) - 2.001 * self._cell
         self._cells = tuple(((np.array(water.high) - self._corner) // self._cell).astype(int) + 4)
@@ -89,7 +92,7 @@ class Senses:
         """Fill `grid` and `surroundings` for `worlds`."""
         index = self._index(worlds, pose)
 
-        def sense_part(entries: range) -> None:
+        def sense_part(entries: slice) -> None:
             nearness, kinds = (
                 np.empty(ROWS * COLUMNS, np.float32),
                 np.empty(ROWS * COLUMNS, np.int32),
@@ -105,13 +108,7 @@ class Senses:
                 *results,
             )
 
-        count = len(index.fish)
-        share = math.ceil(count / min(core_count(), math.ceil(count / _FISH_PER_THREAD)))
-        parts = [range(first, min(first + share, count)) for first in range(0, count, share)]
-        if len(parts) == 1:
-            sense_part(parts[0])
-        else:
-            in_threads(sense_part, parts)
+        in_shares(sense_part, len(index.fish), math.ceil(len(index.fish) / _FISH_PER_THREAD))
 
     def _index(self, worlds: Ints, pose: Floats) -> Index:
         count, shape = pose.shape[1], (len(pose), *self._cells)
@@ -262,7 +259,7 @@ def _sense_fish(
                 vector(index.headings[other]),
                 max(norm(offset), 1e-3),
             )
-            seen, body = _in_axes(axes, offset), _BODY * fish[who].length
+            seen, body = _in_axes(axes, offset), GIRTH * fish[who].length
             kind = OWN_SPECIES if fish[who].species == own.species else OTHER_SPECIES
             _paint(view, seen, distance, body / distance, RIVAL if who == rival else kind)
             cosine = dot(theirs, axes.forward)
@@ -271,7 +268,7 @@ def _sense_fish(
             )
             count, hits, least = (
                 count + 1,
-                hits + (distance < body + _BODY * own.length),
+                hits + (distance < body + GIRTH * own.length),
                 min(least, distance),
             )
             heading, centre = add(heading, theirs), add(centre, offset)

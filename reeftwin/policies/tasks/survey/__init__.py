@@ -11,10 +11,11 @@ from reeftwin.core.arrays import Floats, Ints
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.tank import Tank
 from reeftwin.policies.tasks.planar import barriers_of
+from reeftwin.policies.tasks.settings import Altitude, TaskSettings
 from reeftwin.policies.tasks.starts import random_starts
 from reeftwin.policies.tasks.survey import lawnmower, observation, rules
 from reeftwin.policies.tasks.survey.grid import grid_in
-from reeftwin.policies.tasks.task import Altitude, Chart, Task, TaskSettings, require_kinds
+from reeftwin.policies.tasks.task import Chart, Task, require_kinds
 from reeftwin.twin.plant import Layout, WorldState
 from reeftwin.twin.scene import Scene
 
