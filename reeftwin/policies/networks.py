@@ -48,6 +48,17 @@ class LstmNetwork(RecurrentActorCriticPolicy):
 
     memory_size = 2 * _LSTM_SIZE
 
+    @staticmethod
+    def _process_sequence(
+        features: Tensor, lstm_states: Any, episode_starts: Tensor, lstm: nn.LSTM
+    ) -> tuple[Tensor, Any]:
+        """The library steps through a sequence in Python if an episode starts in it. In its own
+        batches that is only ever at the first step, where an empty memory does the same."""
+        starts = episode_starts.reshape(lstm_states[0].shape[1], -1).clone()
+        states = tuple(each * (1 - starts[None, :, :1]) for each in lstm_states)
+        starts[:, 0] = 0
+        return RecurrentActorCriticPolicy._process_sequence(features, states, starts, lstm)
+
     def decide(self, observation: Any, memory: Tensor) -> tuple[Tensor, Tensor]:
         outputs, memory = self.intend(observation, memory)
         return _likeliest(outputs, self.action_space), memory

@@ -45,6 +45,7 @@ _CARRIERS = 2**32
 _STREAM = 3  # Keeps these layouts apart from those of `train`, `evaluate` and `tune`.
 _WORLDS_AT_ONCE, _VIEWS_OF_EACH, _SECONDS_APART = 200, 10, 1.3
 _WOBBLE = np.radians([5.0, 7.0, 12.0])
+_CLOSE_SHARE, _CLOSE_RANGE = 0.3, (0.4, 0.8)  # A policy goes nearer to things than the expert does.
 _RAISED_SHARE = 0.15  # Of the images, in which the camera may be tilted up as far as level.
 _SIZES, _PROPORTIONS = (0.75, 1.35), (0.85, 1.15)
 _HUE_SHIFT = 0.06
@@ -134,6 +135,9 @@ def _from_vehicles(
                 episodes.step(episodes.expert())
             for world in worlds[:, None]:
                 pose, things, opening = task.on_show(episodes.plant.state, world)
+                viewer = int(rng.integers(scene.agents))
+                if rng.random() < _CLOSE_SHARE:
+                    _put_beside(pose[0, viewer], things[0, : len(objects)], rng)
                 wobble = Rotation.from_rotvec(rng.normal(0, _WOBBLE / 2, (scene.agents, 3)))
                 attitude = Rotation.from_quat(pose[0, :, 3:], scalar_first=True) * wobble
                 pose[0, :, 3:] = attitude.as_quat(scalar_first=True)
@@ -145,11 +149,18 @@ def _from_vehicles(
                 )
                 varied, labels = _numbered(vary(shapes, objects, rng))
                 camera = Camera(varied, lens.model_copy(update={"tilt": lens.tilt - raised}))
-                seen, viewer = (
-                    camera.from_vehicles(pose, things, random_water(1, rng), opening),
-                    rng.integers(scene.agents),
-                )
+                seen = camera.from_vehicles(pose, things, random_water(1, rng), opening)
                 yield Images._make(each[0, viewer] for each in seen), labels
+
+
+def _put_beside(pose: Floats, objects: Floats, rng: np.random.Generator) -> None:
+    """With any one of `objects` in view, or at its edge."""
+    present = objects[~np.isnan(objects[:, 0])]
+    if len(present):
+        towards, away = rng.uniform(-np.pi, np.pi), rng.uniform(*_CLOSE_RANGE)
+        pose[:2] = rng.choice(present)[:2] - away * np.array([np.cos(towards), np.sin(towards)])
+        half_turn = (towards + rng.uniform(-0.9, 0.9)) / 2
+        pose[3:] = np.cos(half_turn), 0.0, 0.0, np.sin(half_turn)
 
 
 def _in_a_cage(

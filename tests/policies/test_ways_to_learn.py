@@ -7,6 +7,7 @@ import numpy as np
 import pygame
 import pytest
 import torch
+from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
 from reeftwin.core.errors import ReeftwinError
@@ -17,6 +18,7 @@ from reeftwin.policies.demonstrations import replay
 from reeftwin.policies.episodes import Setup
 from reeftwin.policies.learning.curiosity import FEATURES, Curious
 from reeftwin.policies.learning.plans import place_order
+from reeftwin.policies.networks import LstmNetwork
 from reeftwin.twin import load_twin
 from reeftwin.twin.autopilot import Limits
 
@@ -64,6 +66,17 @@ def test_a_recurrent_pilot_remembers_as_the_library_does(tmp_path):
         theirs, states = policy.network.predict(step, states, deterministic=True)
         assert pilot(step) == pytest.approx(theirs, abs=1e-6)
     assert policy.pilot()(step) != pytest.approx(theirs, abs=1e-6)
+
+
+def test_the_shortcut_through_a_sequence_is_the_librarys_own_loop():
+    torch.manual_seed(0)
+    lstm, features, states = torch.nn.LSTM(3, 5), torch.randn(12, 3), tuple(torch.randn(2, 1, 3, 5))
+    for flagged in ([0, 8], [4, 6]):
+        starts = torch.zeros(12).index_fill(0, torch.tensor(flagged), 1.0)
+        kinds = LstmNetwork, RecurrentActorCriticPolicy
+        torch.testing.assert_close(
+            *(kind._process_sequence(features, states, starts, lstm) for kind in kinds)
+        )
 
 
 def test_curiosity_pays_more_for_what_it_has_not_met():

@@ -116,7 +116,7 @@ def place_order(
     if conflict := _conflict(choices, bool(names), curiosity):
         raise ReeftwinError(conflict)
     if checked.needs_demonstrations and not (names or earlier):
-        note("Chance seldom finds this task's rewards. Without --algo, it first clones the expert.")
+        note("Exploring finds few rewards here. Without --algo, it first clones the expert.")
 
     usual = choices.defaults(cloning=bool(names))
     kept = earlier.info.hyperparameters if earlier and choices.algo != "bc" else Hyperparameters()

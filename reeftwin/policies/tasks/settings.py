@@ -67,7 +67,7 @@ class TaskSettings(Settings):
 
     @property
     def needs_demonstrations(self) -> bool:
-        """Whether chance so seldom finds its rewards that `train` begins by cloning the expert."""
+        """Whether exploring finds so few rewards that `train` begins by cloning the expert."""
         return False
 
     def weights_at(self, progress: float) -> dict[str, float]:
