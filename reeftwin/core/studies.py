@@ -4,7 +4,8 @@ Trials run in waves of fixed sizes. Each knows only the waves before its own, an
 is seeded by its place. It runs on a copy of the study, so only this process uses the storage.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+import itertools
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -39,7 +40,8 @@ class Search:
     """The score of the trial at this place. It may raise `optuna.TrialPruned`."""
     opening: Callable[[list[FrozenTrial], int], dict[str, Any] | None]
     """The parameters that the trial at this place must have, if any."""
-    waves: Callable[[], Iterable[int]]
+    waves: tuple[int, ...]
+    """Their sizes. The last is repeated."""
     seed: int
 
 
@@ -97,7 +99,7 @@ def run_trials(
 ) -> list[FrozenTrial]:
     """The study's first `trials` trials. Those that it lacks are run."""
     done: list[FrozenTrial] = []
-    for size in search.waves():
+    for size in itertools.chain(search.waves, itertools.repeat(search.waves[-1])):
         places = range(len(done), min(len(done) + size, trials))
         if not places:
             break

@@ -40,8 +40,8 @@ def writing_video(path: PathLike, force: bool) -> Iterator[Callable[[float, np.n
                     side + side % 2 for side in picture.shape[:2]
                 )
             frame = av.VideoFrame.from_ndarray(picture, "rgb24")
-            latest = max(round(seconds / _CLOCK), latest + 1)
-            frame.pts, frame.time_base = latest, _CLOCK
+            frame.pts, frame.time_base = max(round(seconds / _CLOCK), latest + 1), _CLOCK
+            frame.duration, latest = frame.pts - latest, frame.pts  # It matters for the last.
             video.mux(stream.encode(frame))
 
         yield add

@@ -1,6 +1,5 @@
 """The search: Optuna chooses a structure and a start, and least squares does the rest."""
 
-import itertools
 import math
 from dataclasses import dataclass, replace
 from functools import partial
@@ -60,7 +59,7 @@ def search(
     sample = replace(sample, worth=pilot["worth"])
     advance()
 
-    waves = partial(itertools.chain, _OPENING_WAVES, itertools.repeat(_LATER_WAVES))
+    waves = *_OPENING_WAVES, _LATER_WAVES
     plan = Search(partial(_score, sample, pilot["point"]), _opening_move, waves, seed)
     done = run_trials(study, plan, trials, run, advance)
     best = _best(done)

@@ -2,7 +2,6 @@
 
 import copy
 import hashlib
-import itertools
 import math
 from dataclasses import dataclass, field
 from functools import partial
@@ -127,7 +126,7 @@ def tune(
     search = Search(
         with_task(task, partial(_score, order, space, episodes, targets, device)),
         lambda _, place: None if place else first,
-        partial(itertools.repeat, _WAVE),
+        (_WAVE,),
         seed,
     )
     question = hashlib.sha256(

@@ -1,10 +1,8 @@
 """Jobs on a real scheduler's workers, and studies in a real PostgreSQL."""
 
-import itertools
 import os
 import time
 import traceback
-from functools import partial
 
 import pytest
 
@@ -24,7 +22,7 @@ def bowl():
     def opening(known, place):
         return None if place else {"x": 4.0}
 
-    return Search(objective, opening, partial(itertools.repeat, 4), seed=3)
+    return Search(objective, opening, (4,), seed=3)
 
 
 def tried(storage, name, trials, run=map):

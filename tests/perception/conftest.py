@@ -11,5 +11,5 @@ def drawn(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def model(drawn):
-    train_segmenter(drawn, drawn.parent.with_name("model"), steps=150, pixels=64)
+    train_segmenter(drawn, drawn.parent.with_name("model"), steps=220, pixels=64)
     return drawn.parent.with_name("model")

@@ -42,7 +42,8 @@ def test_gymnasium(task, obs):
 @each_observation
 def test_pettingzoo(task, obs):
     def make():
-        return TaskParallelEnv(task, agents=2, obs=obs, tank=LARGE, settings=SHORT)
+        tank = None if TASKS[task].FISH else LARGE
+        return TaskParallelEnv(task, agents=2, obs=obs, tank=tank, settings=SHORT)
 
     parallel_api_test(make(), num_cycles=30)
     parallel_seed_test(make, num_cycles=10)

@@ -65,7 +65,7 @@ def test_depth_and_class_agree_with_mujoco_s_rays(scene):
 
     depth, classes = images.depth[:, 0].ravel(), np.array(CLASSES)[images.classes[:, 0].ravel()]
     solid = classes != "water"  # MuJoCo has no surface.
-    assert set(classes) == set(CLASSES)
+    assert set(classes) == {"water", "floor", "wall", "obstacle", "vehicle", *KINDS}
     assert np.mean(np.abs(depth / depths - 1)[solid] < 1e-4) > 0.998
     for kind in ("vehicle", *KINDS):
         theirs = np.char.startswith(names, kind)
