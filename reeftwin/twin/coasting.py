@@ -1,6 +1,5 @@
 """How far a vehicle drifts with its motors off."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -24,10 +23,6 @@ class Coasting(NamedTuple):
 
     def distance[Speed: (float, Floats)](self, speed: Speed) -> Speed:
         return self.mass / self.quadratic * np.log1p(self.quadratic * speed / self.linear)
-
-    def speed(self, distance: float) -> float:
-        exponent = min(self.quadratic * distance / self.mass, 10.0)
-        return self.linear / self.quadratic * math.expm1(exponent)
 
     def speed_after(self, delay: float, distance: float) -> float:
         """The speed that can be held for `delay`, and still coast to rest within `distance`."""

@@ -4,13 +4,17 @@ import numpy as np
 import pytest
 
 from reeftwin.core.mixer import mix
-from reeftwin.core.tank import Box, Tank
+from reeftwin.core.tank import Box, Tank, load_tank
 from reeftwin.hil.safety.fence import Fence
 from reeftwin.hil.safety.limits import SafetyLimits
+from reeftwin.hil.tank_plant import FencedPlant
 from reeftwin.hil.virtual_tank import TankSettings
 from reeftwin.hil.virtual_tank.hidden import draw_hidden
 from reeftwin.twin import load_twin
+from reeftwin.twin.autopilot import SETPOINT
 from reeftwin.twin.hydrodynamics import HULL_RADIUS
+from reeftwin.twin.plant import Layout, TwinPlant
+from reeftwin.twin.scene import Scene
 from reeftwin.twin.simulation import Simulation
 
 TANK = Tank(x=(-50, 4), y=(-50, 50), floor=-50, surface=50)
@@ -43,6 +47,23 @@ def test_a_stopped_vehicle_comes_to_rest_a_little_short_of_the_prediction(
     predicted, coasted = TANK.x[1] - HULL_RADIUS - spare - start, pose[0] - start
     assert what == "a wall"
     assert 0.15 < coasted < predicted < 2.5 * coasted
+
+
+@pytest.mark.parametrize("known", [True, False], ids=["its own twin", "an unfitted twin"])
+def test_a_vehicle_that_presses_at_a_wall_over_a_slow_link_comes_to_rest(known):
+    truth = draw_hidden(TankSettings(seed=12)).twin
+    twin, tank = truth if known else load_twin(), load_tank(None)
+    slow = truth.with_parameters(thrust_delay=truth.record["thrust_delay"] + 0.06)
+    plant = TwinPlant(twin, Scene(tank, 1), 1, np.random.default_rng(0), true_twin=slow)
+    plant.reset(np.arange(1), Layout(np.array([[[1, 0, 0.75, 1, 0, 0, 0]]]), np.zeros((1, 0, 3))))
+    fenced = FencedPlant(plant, [Fence(tank, twin, SafetyLimits())])
+    wanted, speeds = np.zeros((1, 1), SETPOINT), []
+    wanted["surge"], wanted["height"] = 0.4, 0.75
+    for _ in range(300):
+        fenced.drive(wanted, 0.1)
+        speeds.append(plant.simulation.motion[0, 0, 0])
+    assert 0.15 < tank.x[1] - HULL_RADIUS - plant.state.pose[0, 0, 0] < 0.35
+    assert np.abs(speeds[200:]).max() < 0.05
 
 
 def test_obstacles_and_the_tracked_volume_bound_it_too():

@@ -25,7 +25,7 @@ GOVERNOR_PERIOD = 0.1
 _GROUND_FORESIGHT = 1.0  # Seconds: about how far the vehicle drifts over a rising seabed.
 _STOPPING_DELAY = 0.1  # From a fault to neutral sticks at the vehicle.
 _GOVERNOR_DELAY = 0.35  # From a lower setpoint to a lower speed.
-_BRAKING_GAIN = 2.5
+_BRAKING_GAIN, _RETREAT_RATE = 2.0, 2.5
 _FASTEST_RETREAT = 0.3
 _PASSES, _SLACK_SPEED = 4, 0.01
 _AT_REST = np.zeros(3)
@@ -123,7 +123,7 @@ class Fence:
         x, y, _ = rotate(quaternion(pose, 3), (1.0, 0.0, 0.0))
         heading = complex(x, y) / max(math.hypot(x, y), 1e-9)
         wanted = asked = complex(setpoint["surge"], setpoint["sway"]) * heading
-        bounds = []
+        bounds, delay = [], self._reaction + _GOVERNOR_DELAY
         for face in self.faces(pose, velocity=velocity):
             normal = complex(*face.normal[:2])
             room = face.clearance - MARGIN - self._uncertainty() * abs(normal)
@@ -132,16 +132,12 @@ class Fence:
                 setpoint["height"] = (min if face.normal[2] > 0 else max)(setpoint["height"], limit)
                 continue
             normal /= abs(normal)
-            closing = max(_along(face, velocity), 0.0)
-            delay = self._reaction + _GOVERNOR_DELAY
-            # The second bound is for a vehicle that is still speeding up.
-            allowed = min(
-                self._level.speed(max(room - closing * delay, 0.0)),
-                self._level.speed_after(delay, max(room, 0.0)),
-            )
-            # Where the vehicle doesn't follow its setpoint well, brake by what it really does.
-            shortfall = MARGIN - (room - closing * self._reaction - self._level.distance(closing))
-            allowed = max(allowed - _BRAKING_GAIN * max(shortfall, 0.0), -_FASTEST_RETREAT)
+            safe = self._level.speed_after(delay, max(room - MARGIN, 0.0))
+            # Brake by the excess of speed, not of drift: at a creep the drift grows so steeply
+            # with speed that the vehicle would rock itself into the fence.
+            braking = _BRAKING_GAIN * max(_along(face, velocity) - safe, 0.0)
+            retreat = _RETREAT_RATE * max(MARGIN - room, 0.0)
+            allowed = max(safe - braking - retreat, -_FASTEST_RETREAT)
             bounds.append((normal, allowed))
             if face.name == _VEHICLE:
                 blocked = (asked * normal.conjugate()).real - max(allowed, 0.0)
