@@ -1,5 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
+# These fly against the clock, so they get the computer to themselves.
+IN_REAL_TIME := tests/hil tests/workflows/test_loop_in_tank.py
 
 .PHONY: install demo test lint docs
 
@@ -15,7 +17,8 @@ demo: install
 	$(BIN)/reeftwin demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(addprefix --ignore=,$(IN_REAL_TIME))
+	$(BIN)/pytest $(IN_REAL_TIME)
 
 lint: install
 	$(BIN)/ruff check .

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import av
+import av.filter
 import numpy as np
 
 from reeftwin.core.errors import ReeftwinError
@@ -30,7 +31,8 @@ def writing_video(path: PathLike, force: bool) -> Iterator[Callable[[float, np.n
         draft.open("wb") as file,
         av.open(file, "w", "mp4") as video,
     ):
-        stream = video.add_stream("h264", options={"preset": "veryfast"})
+        stream = video.add_stream("h264", options={"preset": "superfast"})
+        stream.cctx.thread_type = "FRAME"  # So that it encodes while the next picture is made.
         stream.cctx.pix_fmt, stream.cctx.time_base, latest = "yuv420p", _CLOCK, -1
 
         def add(seconds: float, picture: np.ndarray) -> None:

@@ -1,13 +1,6 @@
 """Hardware in the loop: recording and flying over MAVLink and QTM."""
 
-from reeftwin.core.lazy import on_first_use
+import lazy_loader
 
 # Recording needs no torch, and the virtual tank none of these.
-_MODULES = {
-    "SafetyLimits": "safety.limits",
-    "draft_tank": "tank_draft",
-    "fly": "flight",
-    "record": "recording",
-}
-__all__ = list(_MODULES)
-__getattr__ = on_first_use(__name__, _MODULES)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -27,9 +27,9 @@ from reeftwin.hil.servo import Servo
 from reeftwin.hil.sortie import Confirm, Ending, ask_in_terminal, sortie
 from reeftwin.hil.tank_plant import TankPlant
 from reeftwin.perception.segmenter import Segmenter
-from reeftwin.policies import Policy, load_policy
 from reeftwin.policies.episodes import Setup
 from reeftwin.policies.perceiving import segmenter_for
+from reeftwin.policies.policy import Policy, load_policy
 from reeftwin.policies.tank_choice import setup_in
 from reeftwin.policies.tasks import require_vehicles
 

@@ -17,12 +17,11 @@ from reeftwin.hil.safety.limits import STOP_AFTER
 from reeftwin.hil.safety.stopping import Recalled, Stopped
 from reeftwin.hil.tank_plant import FencedPlant, TankPlant
 from reeftwin.perception.segmenter import Segmenter
-from reeftwin.policies import Policy
 from reeftwin.policies.episodes import Episodes, Setup
 from reeftwin.policies.evaluation import roll_out
 from reeftwin.policies.paths import Track, paths_figure
 from reeftwin.policies.perceiving import perceive_with
-from reeftwin.policies.policy import driver_of
+from reeftwin.policies.policy import Policy, driver_of
 from reeftwin.policies.sight import Sight
 from reeftwin.policies.tasks import Task
 from reeftwin.twin.autopilot import PERIOD

@@ -141,11 +141,11 @@ class Labelled:
             rows, least = [], _LEAST_VISIBLE * image.width * image.height
             for label, each in self.annotations.get(image.id, ()):
                 if label in labels:
-                    if each.iscrowd or len(each.bbox or ()) != 4:
+                    if each.iscrowd or not each.bbox or len(each.bbox) != 4:
                         raise ReeftwinError(
                             f"{self.path}: {image.file_name}: give each thing a box of its own"
                         )
-                    x, y, width, height = each.bbox or ()
+                    x, y, width, height = each.bbox
                     if (each.area or width * height) >= least and min(width, height) > 0:
                         rows.append((x + width / 2, y + height / 2, width, height))
             yield (

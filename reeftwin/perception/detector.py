@@ -52,7 +52,7 @@ def load_detector(model: Detector | PathLike) -> Detector:
     return Detector.load(model)
 
 
-def count_errors(found: Floats, labelled: Floats) -> Floats:
+def count_errors(found: np.ndarray, labelled: np.ndarray) -> Floats:
     """Each image's, as a share of its labelled count, or of one if it has none."""
     return np.abs(found - labelled) / np.maximum(labelled, 1)
 
@@ -132,7 +132,7 @@ def _crop(
     corner = rng.integers(len(picture) - side + 1, size=2)
     if len(boxes) and rng.random() < 0.8:
         corner = (
-            (rng.choice(boxes)[:2] - rng.integers(side, size=2))
+            (boxes[rng.choice(len(boxes)), :2] - rng.integers(side, size=2))
             .clip(0, len(picture) - side)
             .astype(int)
         )

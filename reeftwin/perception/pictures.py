@@ -2,13 +2,16 @@
 
 import numpy as np
 from matplotlib import colormaps
-from PIL import Image, ImageDraw, ImageEnhance, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 
 from reeftwin.core.errors import ReeftwinError
 from reeftwin.core.files import PathLike
 
 _PALETTE = colormaps["tab20"]([*range(0, 20, 2), *range(1, 20, 2)], bytes=True)[:, :3]
 _TINT, _SATURATION = 0.55, 0.25  # A thing's own colour would pass for a class's.
+_FADING = tuple(
+    (_SATURATION * np.eye(3, 4) + (1 - _SATURATION) * np.array([0.3, 0.59, 0.11, 0])).flat
+)
 _LEAST_LEGIBLE = 384  # Pixels high.
 
 
@@ -44,7 +47,7 @@ def painted(picture: np.ndarray, labels: np.ndarray, classes: tuple[str, ...]) -
     height, width = picture.shape[:2]
     tints = np.dstack([colours[labels], (labels > 0) * np.uint8(255 * _TINT)])
     over = Image.fromarray(tints).resize((width, height), Image.Resampling.NEAREST)
-    image = ImageEnhance.Color(Image.fromarray(picture)).enhance(_SATURATION)
+    image = Image.fromarray(picture).convert("RGB", _FADING)
     image.paste(over, mask=over)
     draw, size = ImageDraw.Draw(image), max(height // 22, 8)
     present = np.flatnonzero(np.bincount(labels.ravel(), minlength=len(classes))[1:]) + 1

@@ -1,31 +1,8 @@
 """Tasks, and training and evaluating policies on them."""
 
-from reeftwin.policies.comparison import Comparison, compare
-from reeftwin.policies.evaluation import Evaluation, evaluate
-from reeftwin.policies.export import export_policy
-from reeftwin.policies.policy import Policy, load_policy
-from reeftwin.policies.recipe import Recipe
-from reeftwin.policies.seeds import train_seeds
-from reeftwin.policies.teleoperation import teleop
-from reeftwin.policies.training import train
-from reeftwin.policies.tuning import Tuning, tune
-from reeftwin.policies.vec_env import make_vec_env
-from reeftwin.policies.viewer import view
+import lazy_loader
 
-__all__ = [
-    "Comparison",
-    "Evaluation",
-    "Policy",
-    "Recipe",
-    "Tuning",
-    "compare",
-    "evaluate",
-    "export_policy",
-    "load_policy",
-    "make_vec_env",
-    "teleop",
-    "train",
-    "train_seeds",
-    "tune",
-    "view",
-]
+import reeftwin.policies.tasks  # noqa: F401 - it tells Gymnasium of each task
+
+# An environment needs no torch, and an evaluation no Optuna.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -21,6 +21,7 @@ from reeftwin.core.files import Document, PathLike, Provenance, writing
 from reeftwin.core.pages import Section
 from reeftwin.core.shown import Shown
 from reeftwin.core.tensors import reading_tensors, write_tensors
+from reeftwin.core.workers import in_threads
 from reeftwin.policies.curves import CURVE_COLUMNS, curves_figure
 from reeftwin.policies.episodes import Episodes, Setup, each_array, parts_of, spaces_of
 from reeftwin.policies.eyes import Vision
@@ -34,6 +35,8 @@ type Driver = Callable[[Episodes], Floats]
 
 POLICY_FILE, TWIN_FILE, WEIGHTS_FILE = "policy.json", "twin.json", "weights.npz"
 CURVE_FILE, CURVE_PLOT = "curve.csv", "curve.png"
+
+_VALUES_AT_ONCE = 2**19
 
 
 class PolicyInfo(Document):
@@ -126,9 +129,9 @@ class Policy(Shown):
             if isinstance(network, Remembering):
                 if memory is None:
                     memory = torch.zeros(math.prod(shape), network.memory_size)
-                actions, memory = network.decide(rows, memory)
+                actions, memory = network.decide(_as_tensors(rows), memory)
             else:
-                actions = network.decide(rows)
+                actions = _decided_in_batches(network, rows)
             chosen = actions.numpy().reshape(shape + actions.shape[1:])
             return chosen.astype(float) if actions.is_floating_point() else chosen
 
@@ -198,5 +201,23 @@ def _leading_shape(observations: Any, space: spaces.Space) -> tuple[int, ...]:
     return shape[:-axes]
 
 
-def _in_rows(values: Any, leading_axes: int) -> torch.Tensor:
-    return torch.tensor(np.reshape(values, (-1, *np.shape(values)[leading_axes:]))).float()
+def _in_rows(values: Any, leading_axes: int) -> np.ndarray:
+    return np.reshape(values, (-1, *np.shape(values)[leading_axes:]))
+
+
+def _as_tensors(rows: Any, batch: slice = slice(None)) -> Any:
+    return each_array(lambda each: torch.from_numpy(each[batch].astype(np.float32)), rows)
+
+
+def _decided_in_batches(network: Any, rows: Any) -> torch.Tensor:
+    """Each batch fits a core's cache, as a whole school's grids don't."""
+    largest = max(parts_of(rows).values(), key=np.size)
+    size = max(_VALUES_AT_ONCE // math.prod(largest.shape[1:]), 1)
+
+    @torch.inference_mode()
+    def decide(first: int) -> torch.Tensor:
+        return network.decide(_as_tensors(rows, slice(first, first + size)))
+
+    if len(largest) <= size:
+        return decide(0)
+    return torch.cat(in_threads(decide, range(0, len(largest), size)))

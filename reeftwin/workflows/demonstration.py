@@ -11,7 +11,8 @@ from reeftwin.core.pages import Section, write_page
 from reeftwin.core.progress import note
 from reeftwin.identification import Gap, identify
 from reeftwin.identification.report.sections import gap_sections
-from reeftwin.policies import Evaluation, evaluate, train
+from reeftwin.policies.evaluation import Evaluation, evaluate
+from reeftwin.policies.training import train
 from reeftwin.twin import Twin, load_twin
 from reeftwin.twin.parameters import FITTED, randomise
 from reeftwin.workflows.simulated_dive import simulated_dive

@@ -158,7 +158,9 @@ def _put_beside(pose: Floats, objects: Floats, rng: np.random.Generator) -> None
     present = objects[~np.isnan(objects[:, 0])]
     if len(present):
         towards, away = rng.uniform(-np.pi, np.pi), rng.uniform(*_CLOSE_RANGE)
-        pose[:2] = rng.choice(present)[:2] - away * np.array([np.cos(towards), np.sin(towards)])
+        pose[:2] = present[rng.choice(len(present)), :2] - away * np.array(
+            [np.cos(towards), np.sin(towards)]
+        )
         half_turn = (towards + rng.uniform(-0.9, 0.9)) / 2
         pose[3:] = np.cos(half_turn), 0.0, 0.0, np.sin(half_turn)
 

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pydantic
-from scipy.stats import entropy
+from scipy.special import entr
 
 from reeftwin.core.arrays import Floats, Ints
 from reeftwin.core.errors import ReeftwinError
@@ -134,11 +134,12 @@ class Survey(Task):
         needed, taken = self._map.needed, self._map.taken
         anomalies = (needed > 1).sum(axis=1)
         still_open = ((needed > 1) & (taken < needed)).sum(axis=1)
+        shares = self._moves / self._moves.sum(axis=-1, keepdims=True).clip(1)
         return {
             "coverage": (taken > 0).sum(axis=1) / len(self._cells),
             "anomalies_resolved": 1 - still_open / np.maximum(anomalies, 1),
             "collisions": self._collisions.astype(float),
-            "action_entropy": entropy(self._moves + 1e-12, base=2, axis=-1).mean(axis=1),
+            "action_entropy": entr(shares).sum(axis=-1).mean(axis=1) / np.log(2),
         }
 
     def chart(self, world: int) -> Chart:
