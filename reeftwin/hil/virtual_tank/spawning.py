@@ -64,7 +64,7 @@ class SpawnedTank:
             time.sleep((end - now) / self.settings.speed)
         return now
 
-    def trace(self, since: float = 0.0, vehicle: int = 0) -> pd.DataFrame:
+    def trace(self, since: float = 0.0, vehicle: int = 0) -> "pd.DataFrame":  # noqa: UP037 - for Sphinx
         """A row for each step of the plant, with the columns of `TRACE_COLUMNS`."""
         return _table(self._ask("trace", since, vehicle), TRACE_COLUMNS)
 
