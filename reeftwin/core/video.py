@@ -31,23 +31,26 @@ def writing_video(path: PathLike, force: bool) -> Iterator[Callable[[float, np.n
         draft.open("wb") as file,
         av.open(file, "w", "mp4") as video,
     ):
-        stream = video.add_stream("h264", options={"preset": "superfast"})
+        stream = video.add_stream("h264", options={"preset": "veryfast"})
         stream.cctx.thread_type = "FRAME"  # So that it encodes while the next picture is made.
-        stream.cctx.pix_fmt, stream.cctx.time_base, latest = "yuv420p", _CLOCK, -1
+        stream.cctx.pix_fmt, stream.cctx.time_base = "yuv420p", _CLOCK
+        latest, interval = -1, 0
 
         def add(seconds: float, picture: np.ndarray) -> None:
-            nonlocal latest
+            nonlocal latest, interval
             if latest < 0:  # H.264 needs even sides.
                 stream.cctx.height, stream.cctx.width = (
                     side + side % 2 for side in picture.shape[:2]
                 )
             frame = av.VideoFrame.from_ndarray(picture, "rgb24")
             frame.pts, frame.time_base = max(round(seconds / _CLOCK), latest + 1), _CLOCK
-            frame.duration, latest = frame.pts - latest, frame.pts  # It matters for the last.
+            interval, latest = frame.pts - latest, frame.pts
             video.mux(stream.encode(frame))
 
         yield add
-        video.mux(stream.encode())
+        for packet in stream.encode():
+            packet.duration = interval  # The last picture lasts as long as the one before.
+            video.mux(packet)
 
 
 def frames_in(packet: av.Packet) -> list[Any]:
